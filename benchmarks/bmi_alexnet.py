@@ -10,9 +10,9 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from bodyveil.audit.datasets.bmi import read_dataset
-from bodyveil.audit.train_bmi import train_bmi
 from bodyveil.bodies.measurements import BMI_RANGE
+from bodyveil.studies.datasets.bmi import read_dataset
+from bodyveil.studies.train_bmi import train_bmi
 
 
 def main() -> None:

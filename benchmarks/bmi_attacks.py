@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks.bmi_photos import parser_for, reported_photos
 from bodyveil.attacks.bmi import Range
 from bodyveil.attacks.bmi.paper import DEFAULT_STEP
-from bodyveil.audit.reproduce_bmi.trials import Trial, l2_ratios, run_trial, summarise
 from bodyveil.estimators.bmi.catalog import DEFAULT_NAME, bmi_estimator
 from bodyveil.measures.rates import Rate
+from bodyveil.studies.reproduce_bmi.trials import Trial, l2_ratios, run_trial, summarise
 
 ATTACKS = {
     "paper": {"method": "paper"},

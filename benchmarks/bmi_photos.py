@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bodyveil.audit.datasets.bmi import read_dataset
-from bodyveil.audit.reproduce_bmi.sample import Subject
+from bodyveil.studies.datasets.bmi import read_dataset
+from bodyveil.studies.reproduce_bmi.sample import Subject
 
 
 def parser_for(description: str, count: int) -> argparse.ArgumentParser:

@@ -7,10 +7,10 @@ docs/face-bmi.md names the two repositories.
 import argparse
 from pathlib import Path
 
-from bodyveil.audit.datasets.bmi import read_dataset
-from bodyveil.audit.train_bmi import train_bmi
 from bodyveil.cli.shell import with_progress
 from bodyveil.estimators.bmi.catalog import DEFAULT_HEAD
+from bodyveil.studies.datasets.bmi import read_dataset
+from bodyveil.studies.train_bmi import train_bmi
 
 
 def main() -> None:

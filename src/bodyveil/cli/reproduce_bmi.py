@@ -25,7 +25,7 @@ def command(
     device: Device = "auto",
 ) -> None:
     """Make the BMI paper's Figures 1, 2 and 3, with our numbers beside its own, as one report."""
-    from bodyveil.audit.reproduce_bmi import reproduce_bmi
+    from bodyveil.studies.reproduce_bmi import reproduce_bmi
 
     reproduction = reproduce_bmi(
         output, data=data, model=model, photos=photos, seed=seed, device=device, progress=with_progress

@@ -31,7 +31,7 @@ def command(
     device: Device = "auto",
 ) -> None:
     """Make the shape-privacy paper's Table 1 and Figures 7 to 10, with controls, as one report."""
-    from bodyveil.audit.reproduce_shape import reproduce_shape
+    from bodyveil.studies.reproduce_shape import reproduce_shape
 
     reproduction = reproduce_shape(
         output,

@@ -51,11 +51,11 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Train a BMI model, and test it on people whom it never saw. Run it again to resume."""
-    from bodyveil.audit.datasets.bmi import read_dataset
+    from bodyveil.studies.datasets.bmi import read_dataset
 
     data = read_dataset(dataset, photos, photo_column, person_column, units)
 
-    from bodyveil.audit.train_bmi import train_bmi
+    from bodyveil.studies.train_bmi import train_bmi
 
     training = train_bmi(
         data,

@@ -1,5 +1,0 @@
-"""The experiments of "Body Shape Privacy in Images", with controls, as one report."""
-
-from bodyveil.audit.reproduce_shape.run import Reproduction, reproduce_shape
-
-__all__ = ["Reproduction", "reproduce_shape"]

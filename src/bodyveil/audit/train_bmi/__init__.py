@@ -1,5 +1,0 @@
-"""`bodyveil train-bmi`: the paper's AlexNet recipe, or a head on a hub backbone."""
-
-from bodyveil.audit.train_bmi.train import Training, train_bmi
-
-__all__ = ["Training", "train_bmi"]
