@@ -5,7 +5,7 @@ python -m benchmarks.bmi_attacks LABELS.csv PHOTOS [--count N] [--attacks NAME..
 
 import numpy as np
 
-from benchmarks.bmi_photos import parser_for, reported_photos
+from benchmarks.support.bmi_photos import parser_for, reported_photos
 from bodyveil.attacks.bmi import Range
 from bodyveil.attacks.bmi.paper import DEFAULT_STEP
 from bodyveil.estimators.bmi.catalog import DEFAULT_NAME, bmi_estimator

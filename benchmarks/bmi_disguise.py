@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 
-from benchmarks.bmi_photos import parser_for, reported_photos
+from benchmarks.support.bmi_photos import parser_for, reported_photos
 from bodyveil.attacks.bmi import Range, move_bmis
 from bodyveil.estimators.bmi.catalog import bmi_estimator
 from bodyveil.measures.face_bmi import read_bmis

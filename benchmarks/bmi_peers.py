@@ -19,7 +19,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from benchmarks.bmi_photos import parser_for, reported_photos
+from benchmarks.support.bmi_photos import parser_for, reported_photos
 from bodyveil.attacks.bmi import Range
 from bodyveil.attacks.bmi.minimal import minimal_change
 from bodyveil.attacks.bmi.problem import Problem

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.staged_lbfgs import staged_lbfgs
+from benchmarks.support.staged_lbfgs import staged_lbfgs
 from bodyveil.bodies.camera import Camera
 from bodyveil.bodies.detectors import Habits
 from bodyveil.bodies.fit import FitError, fit_body, fit_keypoints, keypoint_problem

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.bodym import subjects
+from benchmarks.support.bodym import subjects
 from bodyveil.bodies.estimate import GIRTHS, estimate
 from bodyveil.errors import PhotoError
 from bodyveil.measures.check import check

@@ -4,8 +4,8 @@ import argparse
 
 import numpy as np
 
-from benchmarks.decoy_judges import Ridge, dino_features
-from benchmarks.decoy_trial import endings, fitted_bmi, trial
+from benchmarks.support.decoy_judges import Ridge, dino_features
+from benchmarks.support.decoy_trial import endings, fitted_bmi, trial
 from bodyveil.bodies.camera import Camera
 from bodyveil.bodies.measurements import bmi_of
 from bodyveil.bodies.model import default_model

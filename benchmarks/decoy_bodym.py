@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.bodym import subjects
-from benchmarks.decoy_judges import FEATURES, Ridge, cross_validated, painted_mask
-from benchmarks.decoy_trial import endings, trial
+from benchmarks.support.bodym import subjects
+from benchmarks.support.decoy_judges import FEATURES, Ridge, cross_validated, painted_mask
+from benchmarks.support.decoy_trial import endings, trial
 from bodyveil.measures.find import find_people
 from bodyveil.measures.leak import leak
 from bodyveil.photos.channels import upload

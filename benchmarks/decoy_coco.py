@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.decoy_trial import endings, fitted_bmi, trial
+from benchmarks.support.decoy_trial import endings, fitted_bmi, trial
 from bodyveil.measures.find import find_people
 from bodyveil.measures.leak import leak
 from bodyveil.photos.photo import read_photo

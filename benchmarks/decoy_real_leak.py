@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.decoy_judges import cross_validated, dino_features
-from benchmarks.decoy_trial import endings, fitted_bmi, trial
+from benchmarks.support.decoy_judges import cross_validated, dino_features
+from benchmarks.support.decoy_trial import endings, fitted_bmi, trial
 from bodyveil.measures.face_bmi import face_bmis
 from bodyveil.measures.find import find_people
 from bodyveil.measures.leak import leak

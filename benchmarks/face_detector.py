@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from benchmarks.real_mediapipe import PYTHON
+from benchmarks.support.real_mediapipe import PYTHON
 from bodyveil.estimators.mediapipe.faces import face_detector
 from bodyveil.measures.rates import Rate
 from bodyveil.photos.folders import find_photos

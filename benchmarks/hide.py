@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import bodyveil
-from benchmarks.real_mediapipe import RealMediaPipe
+from benchmarks.support.real_mediapipe import RealMediaPipe
 from bodyveil.attacks.keypoints.search import noise_like
 from bodyveil.estimators.mediapipe.pose import VARIANTS
 from bodyveil.measures.kept import kept

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.mobilenet_openpose import onnx_path
-from benchmarks.real_mediapipe import RealMediaPipe
+from benchmarks.support.real_mediapipe import RealMediaPipe
 from bodyveil.attacks.keypoints import Flip, Remove, attack_keypoints
 from bodyveil.attacks.keypoints.attack import first_person, obstacle_to
 from bodyveil.attacks.keypoints.search import noise_like

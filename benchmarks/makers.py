@@ -21,10 +21,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from benchmarks import movenet_lightning, real_mediapipe, yolo11n_pose
+from benchmarks import movenet_lightning, yolo11n_pose
+from benchmarks.support import real_mediapipe
+from bodyveil.estimators.catalog import observers_named
 from bodyveil.estimators.letterbox import Letterbox
 from bodyveil.estimators.mediapipe.bundle import BundledPose
-from bodyveil.estimators.observers import observers_named
 from bodyveil.estimators.tensors import to_pixels
 from bodyveil.estimators.weights import weights_path
 from bodyveil.photos.frames import Frame, Pixels, size_of
@@ -34,6 +35,8 @@ from bodyveil.photos.photo import read_photo
 
 Comparison = tuple[str, list[float]]
 """What was measured, and its value for each person or photo."""
+
+SUPPORT = Path(__file__).with_name("support")
 
 
 def _distances(label: str, ours: Sequence[list], theirs: Sequence[np.ndarray]) -> Comparison:
@@ -109,7 +112,7 @@ def litert(photos: Sequence[Pixels], path: Path) -> Iterator[Comparison]:
 
 def tfjs(photos: Sequence[Pixels], node_modules: Path) -> Iterator[Comparison]:
     inputs = _movenet_inputs(photos)
-    command = ["node", Path(__file__).with_name("makers_tfjs.js"), *movenet_lightning.tfjs_paths()]
+    command = ["node", SUPPORT / "makers_tfjs.js", *movenet_lightning.tfjs_paths()]
     printed = subprocess.check_output(
         command, input=inputs.tobytes(), env=os.environ | {"NODE_PATH": str(node_modules.absolute())}
     )
@@ -124,7 +127,7 @@ def mediapipe(photos: Sequence[Pixels]) -> Iterator[Comparison]:
         command = [
             real_mediapipe.PYTHON,
             "-I",
-            Path(__file__).with_name("makers_mediapipe.py"),
+            SUPPORT / "makers_mediapipe.py",
             bundle,
             *networks,
         ]

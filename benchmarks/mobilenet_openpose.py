@@ -15,7 +15,7 @@ import onnx
 from google.protobuf import empty_pb2, unknown_fields
 from onnx import helper, numpy_helper
 
-from benchmarks.real_weights import converted, pinned_files
+from benchmarks.support.real_weights import converted, pinned_files
 from bodyveil.estimators.weights.packages import WHEEL
 
 _PACKAGE = replace(

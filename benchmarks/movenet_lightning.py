@@ -14,7 +14,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from benchmarks.real_weights import Builder, converted, pinned_files
+from benchmarks.support.real_weights import Builder, converted, pinned_files
 from bodyveil.estimators.weights.packages import NPM
 
 _PACKAGE = replace(

@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 import bodyveil
-from benchmarks.chromium import chromium
+from benchmarks.support.chromium import chromium
 from bodyveil.photos.frames import scaled_size
 from bodyveil.web import work
 from bodyveil.web.album import Album, Limits

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.real_mediapipe import RealMediaPipe
+from benchmarks.support.real_mediapipe import RealMediaPipe
 from bodyveil.estimators.mediapipe.pose import VARIANTS, MediaPipePose
 from bodyveil.measures.kept import outline_kept
 from bodyveil.measures.rates import Rate

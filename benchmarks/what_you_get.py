@@ -13,13 +13,14 @@ import cv2
 import numpy as np
 
 import bodyveil
-from benchmarks import bodym, mobilenet_openpose, movenet_lightning, yolo11n_pose
+from benchmarks import mobilenet_openpose, movenet_lightning, yolo11n_pose
 from benchmarks.hide import photo_sets
-from benchmarks.real_mediapipe import RealMediaPipe
+from benchmarks.support import bodym
+from benchmarks.support.real_mediapipe import RealMediaPipe
 from bodyveil.attacks.keypoints.search import noise_like
 from bodyveil.bodies.fit import FitError, fit_body
 from bodyveil.bodies.measurements import bmi_of
-from bodyveil.estimators.observers import observers_named
+from bodyveil.estimators.catalog import observers_named
 from bodyveil.measures.find import find_people
 from bodyveil.measures.kept import Kept, kept
 from bodyveil.measures.leak import leak

@@ -15,7 +15,7 @@ import onnx
 import torch
 from onnx import helper
 
-from benchmarks.real_weights import Builder, converted, pinned_files
+from benchmarks.support.real_weights import Builder, converted, pinned_files
 from bodyveil.estimators.weights.packages import WHEEL
 
 _PACKAGE = replace(

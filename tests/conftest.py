@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import skimage.data
 
-from benchmarks import real_mediapipe as real
+from benchmarks.support import real_mediapipe as real
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 

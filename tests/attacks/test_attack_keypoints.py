@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from benchmarks import real_mediapipe
 from benchmarks.mobilenet_openpose import onnx_path
+from benchmarks.support import real_mediapipe
 from bodyveil import attack_keypoints
 from bodyveil.attacks.keypoints import Add, Flip, KeypointSettings, Remove
 from bodyveil.attacks.keypoints.attack import WORKING_SIDE

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.staged_lbfgs import TorchObjective
+from benchmarks.support.staged_lbfgs import TorchObjective
 from bodyveil.bodies.annotations import SKELETONS
 from bodyveil.bodies.camera import Camera
 from bodyveil.bodies.detectors import Habits

@@ -12,16 +12,16 @@ from onnx.reference import ReferenceEvaluator
 from typer.testing import CliRunner
 
 from benchmarks import makers, mobilenet_openpose, movenet_lightning, yolo11n_pose
-from benchmarks.real_weights import Builder
+from benchmarks.support.real_weights import Builder
 from bodyveil.attacks.hiding.shots import Framing, Shots
 from bodyveil.bodies.camera import Camera
 from bodyveil.bodies.paint import render_photo
 from bodyveil.bodies.sample import sample_body, true_person
 from bodyveil.cli.main import app
 from bodyveil.errors import ModelError, UsageError
+from bodyveil.estimators.catalog import observers_named
 from bodyveil.estimators.graphs.onnx import read_onnx
 from bodyveil.estimators.mediapipe.pose import MediaPipePose
-from bodyveil.estimators.observers import observers_named
 from bodyveil.estimators.weights import weights_path
 from bodyveil.measures.kept import joints_kept, outline_kept
 from bodyveil.measures.verdict import Adversaries, Judge, Subjects

@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
-from benchmarks import mobilenet_openpose, real_mediapipe
+from benchmarks import mobilenet_openpose
 from benchmarks.openpose import score
+from benchmarks.support import real_mediapipe
 from bodyveil.errors import ModelError, UsageError
 from bodyveil.estimators.catalog import pose_estimator
 from bodyveil.estimators.graphs.onnx import read_onnx

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from bodyveil.errors import ModelError
+from bodyveil.estimators.catalog import observers_named
 from bodyveil.estimators.graphs.tflite import parse_tflite
 from bodyveil.estimators.graphs.tflite_operators import ELEMENTWISE, WITH_OPTIONS
-from bodyveil.estimators.observers import observers_named
 
 schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
 litert = pytest.importorskip("ai_edge_litert.interpreter")

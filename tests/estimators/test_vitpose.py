@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save_file
 
 from bodyveil.attacks.hiding.shots import Framing, Shots
 from bodyveil.errors import ModelError
-from bodyveil.estimators.observers import observers_named
-from bodyveil.estimators.top_down import Peaks
+from bodyveil.estimators.catalog import observers_named
+from bodyveil.estimators.supplied.top_down import Peaks
 from bodyveil.estimators.weights.installed import VITPOSE
 from bodyveil.photos.frames import Box, Frame
 from bodyveil.photos.photo import Photo

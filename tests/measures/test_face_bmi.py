@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from benchmarks.face_detector import disagreements
-from bodyveil.estimators.bmi.dinov2 import Dinov2
+from bodyveil.estimators.features.dinov2 import Dinov2
 from bodyveil.estimators.resampling import crop_of
 from bodyveil.estimators.tensors import to_pixels
 from bodyveil.estimators.weights import hub_folder

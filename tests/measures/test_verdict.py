@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 from scipy.stats import binomtest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from bodyveil.estimators.observers import observers_named
+from bodyveil.estimators.catalog import observers_named
 from bodyveil.measures.find import find_people
 from bodyveil.measures.kept import kept
 from bodyveil.measures.look import compare

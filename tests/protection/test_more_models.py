@@ -11,8 +11,8 @@ from benchmarks import yolo11n_pose
 from bodyveil.attacks.hiding.shots import Framing, Shots
 from bodyveil.attacks.hiding.transfer import similarity
 from bodyveil.errors import PhotoError, UsageError
-from bodyveil.estimators.features import feature_ensemble
-from bodyveil.estimators.observers import observers_named
+from bodyveil.estimators.catalog import observers_named
+from bodyveil.estimators.features.ensemble import feature_ensemble
 from bodyveil.measures.face_bmi import face_bmis
 from bodyveil.measures.find import find_people
 from bodyveil.measures.kept import joints_kept

@@ -13,8 +13,8 @@ from safetensors.torch import save_file
 from bodyveil import train_bmi
 from bodyveil.errors import ModelError, UsageError
 from bodyveil.estimators.bmi.alexnet import AlexNet, imagenet_weights
-from bodyveil.estimators.bmi.backbones import IMAGENET_MEAN, IMAGENET_STD
 from bodyveil.estimators.bmi.catalog import bmi_estimator
+from bodyveil.estimators.scalings import IMAGENET_MEAN, IMAGENET_STD
 from bodyveil.estimators.tensors import to_image
 from bodyveil.studies.datasets.bmi import Example
 from bodyveil.studies.train_bmi import prepare

@@ -8,7 +8,7 @@ import pytest
 import skimage.data
 from PIL import Image
 
-from benchmarks.chromium import MISSING, chromium, find_chromium
+from benchmarks.support.chromium import MISSING, chromium, find_chromium
 from bodyveil.web.album import Album, Limits
 from bodyveil.web.server import listening
 from bodyveil.web.work import work

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from bodyveil.errors import PhotoError
-from bodyveil.estimators.observers import observers_named
+from bodyveil.estimators.catalog import observers_named
 from bodyveil.measures.find import find_everyone, large_among
 from bodyveil.measures.verdict import Adversaries, Judge, Subjects, Trial, worst_of
 from bodyveil.measures.words import channels_in_words, distinct, people_in_words

@@ -2,8 +2,8 @@
 
 from bodyveil.errors import UsageError
 from bodyveil.estimators.bmi.catalog import bmi_estimator, names_bmi_model
+from bodyveil.estimators.catalog import observers_named
 from bodyveil.estimators.mediapipe.pose import VARIANTS
-from bodyveil.estimators.observers import observers_named
 from bodyveil.measures.verdict import Adversaries
 from bodyveil.protection.decoy.choice import choose_decoy
 from bodyveil.protection.settings import Mode, Settings, Strength

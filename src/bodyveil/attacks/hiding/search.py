@@ -15,7 +15,7 @@ from bodyveil.attacks.hiding.tasks import Tasks
 from bodyveil.attacks.hiding.transfer import similarity
 from bodyveil.attacks.hiding.visibility import Manner, Visibility
 from bodyveil.attacks.loop import descend, within
-from bodyveil.estimators.features import feature_ensemble
+from bodyveil.estimators.features.ensemble import feature_ensemble
 from bodyveil.estimators.protocols import Observer
 from bodyveil.estimators.tensors import to_array, to_image
 from bodyveil.measures.kept import joints_kept

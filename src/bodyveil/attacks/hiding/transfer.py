@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bodyveil.estimators.features import Features
+from bodyveil.estimators.features.ensemble import Features
 from bodyveil.estimators.protocols import Shot
 from bodyveil.photos.frames import Frame
 from bodyveil.photos.people import Person

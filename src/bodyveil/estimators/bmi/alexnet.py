@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from bodyveil.errors import ModelError
-from bodyveil.estimators.bmi.backbones import IMAGENET_STD
+from bodyveil.estimators.scalings import IMAGENET_STD
 
 SIDE = 227
 

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from bodyveil.errors import ModelError
-from bodyveil.estimators.bmi.dinov2 import Dinov2
 from bodyveil.estimators.bmi.protocol import Crop
+from bodyveil.estimators.features.dinov2 import Dinov2
+from bodyveil.estimators.scalings import IMAGENET_MEAN, IMAGENET_STD
 from bodyveil.estimators.weights import hub_folder
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Backbone(nn.Module):

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from benchmarks.bodym import SKIN, WALL
+from benchmarks.support.bodym import SKIN, WALL
 from bodyveil.estimators.bmi.backbones import DEFAULT_BACKBONE, Backbone
 from bodyveil.estimators.bmi.protocol import Crop
 

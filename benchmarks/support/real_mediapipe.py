@@ -12,11 +12,11 @@ from bodyveil.photos.frames import Pixels
 from bodyveil.photos.keypoints import Keypoints
 from bodyveil.photos.people import Person, Silhouette
 
-PYTHON = Path(__file__).parents[1] / ".venv-mediapipe" / "bin" / "python"
+PYTHON = Path(__file__).parents[2] / ".venv-mediapipe" / "bin" / "python"
 
 
 def installed() -> bool:
-    return any(PYTHON.parents[1].glob("lib/*/site-packages/mediapipe"))
+    return any(PYTHON.parents[2].glob("lib/*/site-packages/mediapipe"))
 
 
 class RealMediaPipe:

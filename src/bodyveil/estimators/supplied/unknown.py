@@ -21,8 +21,8 @@ from bodyveil.estimators.graphs.image_network import ImageNetwork, in_words
 from bodyveil.estimators.masks import Masker, Segmenter
 from bodyveil.estimators.protocols import Observer
 from bodyveil.estimators.scalings import SCALINGS
+from bodyveil.estimators.supplied.top_down import Peaks, Points, TopDown
 from bodyveil.estimators.tensors import to_image
-from bodyveil.estimators.top_down import Peaks, Points, TopDown
 from bodyveil.photos.frames import Frame, Pixels, Size
 from bodyveil.photos.keypoints import COCO_JOINTS, LIMB_JOINTS
 from bodyveil.photos.people import Person

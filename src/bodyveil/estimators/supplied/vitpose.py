@@ -9,7 +9,7 @@ from torch import Tensor
 
 from bodyveil.errors import ModelError
 from bodyveil.estimators.scalings import imagenet_normalised
-from bodyveil.estimators.top_down import Peaks, TopDown
+from bodyveil.estimators.supplied.top_down import Peaks, TopDown
 from bodyveil.photos.frames import Frame
 from bodyveil.photos.keypoints import COCO_JOINTS
 

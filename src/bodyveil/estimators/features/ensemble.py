@@ -7,11 +7,11 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from bodyveil.estimators.bmi.backbones import IMAGENET_MEAN, IMAGENET_STD
-from bodyveil.estimators.bmi.dinov2 import Dinov2
-from bodyveil.estimators.detr_backbone import detr_backbone
+from bodyveil.estimators.features.detr import detr_backbone
+from bodyveil.estimators.features.dinov2 import Dinov2
 from bodyveil.estimators.graphs.graph import Graph
 from bodyveil.estimators.mediapipe.pose import CROP_SIDE, VARIANTS, MediaPipePose, pose_detector
+from bodyveil.estimators.scalings import imagenet_normalised
 from bodyveil.estimators.weights import hub_folder
 
 _STRIDE = 16
@@ -28,9 +28,6 @@ class Features:
 @cache
 def feature_ensemble(device: torch.device) -> tuple[Features, ...]:
     """Pose networks, an object detector's backbone and a transformer, all from their makers."""
-    mean, deviation = (
-        torch.tensor(values, device=device).view(3, 1, 1) for values in (IMAGENET_MEAN, IMAGENET_STD)
-    )
     detector, resnet = pose_detector(device), detr_backbone(hub_folder("facebook/detr-resnet-50")).to(device)
     dinov2 = Dinov2(hub_folder("facebook/dinov2-small"), _DINOV2_SIDE).to(device)
     dinov2.layers = _DINOV2_LAYERS
@@ -41,10 +38,10 @@ def feature_ensemble(device: torch.device) -> tuple[Features, ...]:
             for variant in VARIANTS
         ),
         Features(detector.side, lambda image: of_detector(2 * image - 1)),
-        Features(224, lambda image: resnet((image - mean) / deviation)[0]),
+        Features(224, lambda image: resnet(imagenet_normalised(image))[0]),
         Features(
             _DINOV2_SIDE,
-            lambda image: dinov2((image - mean) / deviation)[:, 1:].mT.unflatten(
+            lambda image: dinov2(imagenet_normalised(image))[:, 1:].mT.unflatten(
                 2, (_DINOV2_SIDE // dinov2.patch, -1)
             ),
         ),

@@ -1,0 +1,1 @@
+"""What the benchmarks and tests share: the makers' runtimes, datasets and baselines. None is a command."""

@@ -1,0 +1,1 @@
+"""General vision networks, whose features serve the BMI models and strength strong."""
