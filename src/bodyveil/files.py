@@ -1,11 +1,14 @@
-"""Writes files so that a reader sees all of one or nothing of it."""
+"""Writes files so that a reader sees all of one or nothing of it, and unpacks within a limit."""
 
 import os
 import secrets
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+
+from bodyveil.errors import DataError
 
 MAX_NAME_BYTES = 255
 
@@ -31,6 +34,17 @@ def numbered_names(path: Path) -> Iterator[Path]:
         while len(os.fsencode(stem + ending)) > MAX_NAME_BYTES:
             stem = stem[:-1]
         yield path.with_name(stem + ending)
+
+
+def read_member(archive: zipfile.ZipFile, name: str, most_bytes: int) -> bytes:
+    """Only the two usual methods are unpacked: zipfile cannot stop the others at a size."""
+    member = archive.getinfo(name)
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise DataError(f"{name} is compressed in an unusual way; pack it with deflate")
+    if member.file_size > most_bytes:
+        raise DataError(f"{name} is over the limit of {most_bytes >> 20} MiB")
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)
 
 
 @contextmanager

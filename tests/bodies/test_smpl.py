@@ -1,11 +1,9 @@
 import pickle
 import sys
-import types
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import scipy.sparse
 from scipy.spatial.transform import Rotation
 
 from bodyveil.bodies.body import Body
@@ -14,7 +12,8 @@ from bodyveil.bodies.measurements import bmi_of
 from bodyveil.bodies.pickles import read_pickle
 from bodyveil.bodies.sample import sample_body, sample_shape, true_person
 from bodyveil.bodies.smpl import load_model
-from bodyveil.errors import DataError, ModelError
+from bodyveil.errors import ModelError
+from tests.bodies.body_files import chumpy_pickle
 
 
 @pytest.fixture(scope="module")
@@ -22,23 +21,6 @@ def smpl(smpl_arrays, tmp_path_factory):
     path = tmp_path_factory.mktemp("smpl") / "SMPL_NEUTRAL.npz"
     np.savez(path, **smpl_arrays)
     return load_model(path)
-
-
-def chumpy_pickle(arrays, protocol):
-    """Written with a chumpy that is gone again by the time it is read."""
-    module = types.ModuleType("chumpy.ch")
-    module.Ch = type("Ch", (), {"__module__": "chumpy.ch"})
-    wrapped = module.Ch()
-    vars(wrapped).update(x=arrays["shapedirs"], _dirty_vars={"x"}, _itr=None)
-    entries = {
-        "shapedirs": wrapped,
-        "J_regressor": scipy.sparse.csc_matrix(arrays["J_regressor"]),
-        "bs_style": "lbs",
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(sys.modules, "chumpy", types.ModuleType("chumpy"))
-        patch.setitem(sys.modules, "chumpy.ch", module)
-        return pickle.dumps(arrays | entries, protocol)
 
 
 def published_smpl(arrays, shape, pose):
@@ -100,7 +82,7 @@ def test_a_python_2_array_loads(tmp_path):
         b"(dp0\nS'betas'\ncnumpy.core.multiarray\n_reconstruct\n(cnumpy\nndarray\n(I0\ntS'b'\ntR"
         b"(I1\n(I2\ntcnumpy\ndtype\n(S'u1'\nI0\nI1\ntR(I3\nS'|'\nNNNI-1\nI-1\nI0\ntbI00\nS'\\xff\\x01'\ntbs."
     )
-    assert read_pickle(path)["betas"].tolist() == [255, 1]
+    assert read_pickle(path, ["betas"])["betas"].tolist() == [255, 1]
 
 
 def test_a_pickle_that_names_anything_else_is_refused_unrun(tmp_path):
@@ -119,8 +101,6 @@ def test_damaged_files_get_one_line(tmp_path, contents):
         (tmp_path / name).write_bytes(contents)
         with pytest.raises(ModelError, match=rf"^[^\n]*{name}[^\n]*$"):
             load_model(tmp_path / name)
-    with pytest.raises(DataError):
-        read_pickle(tmp_path / "model.pkl")
 
 
 @pytest.mark.parametrize(

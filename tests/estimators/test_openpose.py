@@ -188,7 +188,7 @@ def test_a_channels_first_file_is_fed_as_the_makers_network_is(channels, tmp_pat
 def test_a_wrong_model_is_named(tmp_path):
     with pytest.raises(ModelError, match=r"19 heatmaps and 38 affinity fields.*\[78\]"):
         OpenPose(pooling_network(tmp_path / "body25.onnx", 78))
-    with pytest.raises(ModelError, match="not a colour image"):
+    with pytest.raises(ModelError, match="must take one colour image"):
         OpenPose(pooling_network(tmp_path / "table.onnx", 57, shape=(1, 10)))
     with pytest.raises(ModelError, match="There is no file"):
         pose_estimator(f"openpose:{tmp_path / 'absent.pth'}")

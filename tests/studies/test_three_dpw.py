@@ -7,34 +7,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bodyveil.bodies.body import Body
 from bodyveil.bodies.camera import Camera
-from bodyveil.bodies.model import default_model
 from bodyveil.bodies.paint import render_photo
 from bodyveil.bodies.sample import sample_body, true_keypoints
-from bodyveil.bodies.smpl import SMPL_PARENTS
 from bodyveil.errors import DataError, ModelError, UsageError
 from bodyveil.estimators.mediapipe.pose import MediaPipePose
 from bodyveil.estimators.openpose.decode import JOINTS
 from bodyveil.studies.reproduce_shape.subjects import gather
+from tests.bodies.body_files import plain_smpl
 
 BETAS = {"m": np.linspace(-1, 1, 300), "f": np.full(10, 0.5)}
-
-
-def write_smpl(path):
-    model = default_model()
-    body = Body(model, model.mean_shape)
-    nearest = np.linalg.norm(body.vertices - body.joints[:, None], axis=2).argmin(1)
-    np.savez(
-        path,
-        v_template=body.vertices,
-        shapedirs=model.surface.shape_directions,
-        posedirs=np.zeros((len(body.vertices), 3, 207), np.int8),
-        J_regressor=1.0 * (np.arange(len(body.vertices)) == np.pad(nearest, (0, 2), "edge")[:, None]),
-        weights=np.pad(model.surface.weights, [(0, 0), (0, 2)]),
-        kintree_table=np.array([SMPL_PARENTS, range(24)]),
-        f=model.faces,
-    )
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +48,7 @@ def made_up(tmp_path_factory):
     (root / "sequenceFiles" / "test" / "._courtyard_talk_00.pkl").write_bytes(b"\0\5\x16\7")
     (root / "smpl").mkdir()
     for name in ("SMPL_FEMALE.npz", "basicmodel_m_lbs_10_207_0_v1.1.0.npz"):
-        write_smpl(root / "smpl" / name)
+        np.savez(root / "smpl" / name, **plain_smpl())
     return root
 
 

@@ -29,6 +29,8 @@ SKELETONS = {
 }
 """By their number of joints: OpenPose's MPI, COCO's own, and OpenPose's COCO and BODY_25."""
 MASK_SIDE = 1280
+MOST_PEOPLE = 300
+"""In one photo. Each may cost a mask."""
 Record = dict[str, Any]
 
 
@@ -69,6 +71,8 @@ class KeypointFile:
         if self._sizes.get(key, size) != size:
             theirs, ours = ("{} x {}".format(*pair) for pair in (self._sizes[key], size))
             raise DataError(f"{self.path} describes a photo of {theirs} pixels, and this one has {ours}.")
+        if (count := len(self._by_photo[key])) > MOST_PEOPLE:
+            raise DataError(f"{self.path} lists {count} people in one photo; the limit is {MOST_PEOPLE}.")
         try:
             people = [person for record in self._by_photo[key] if (person := _person(record, size))]
         except KeyError as error:
@@ -161,7 +165,10 @@ def _polygons(segmentation: Any, size: Size) -> Silhouette | None:
     if not segmentation or not isinstance(segmentation, list):
         return None
     polygons = [np.asarray(polygon, float).reshape(-1, 2) for polygon in segmentation]
-    box = Box.around(np.vstack(polygons)).clipped(size)
+    corners = np.vstack(polygons)
+    if not (abs(corners) < 1e7).all():
+        raise ValueError("a corner of an outline is not a number of pixels")
+    box = Box.around(corners).clipped(size)
     frame = Frame.square(box.centre, 1.2 * max(box.width, box.height, 1), MASK_SIDE // 2)
     mask = np.zeros(frame.size, np.uint8)
     for polygon in polygons:

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import io
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 from scipy.spatial import KDTree
 
 from bodyveil.bodies.body import Body
 from bodyveil.bodies.model import LANDMARK_JOINTS, LANDMARKS, BodyModel, default_model, model_from_arrays
 from bodyveil.bodies.pickles import read_pickle
 from bodyveil.bodies.skeleton import JOINT, JOINTS, PARENTS
-from bodyveil.errors import DataError, ModelError
+from bodyveil.errors import ModelError, refusing
+from bodyveil.files import read_member
 from bodyveil.photos.folders import PathLike
 
 KEYS = ("v_template", "shapedirs", "posedirs", "J_regressor", "weights", "kintree_table", "f")
 SMPL_PARENTS = np.array([*PARENTS, JOINT["left_wrist"], JOINT["right_wrist"]])
 SHAPES = 10
 """As in SMPLify and 3DPW. Newer files hold 300."""
+_LARGEST_ARRAY_BYTES = 2**28
+_LARGEST_VALUE = 100
+"""Metres, or a weight: far above any body's, and far below what overflows."""
 _ON_THE_SKIN = ("nose", "eye", "ear", "top", "heel", "toe")
 
 
@@ -33,14 +38,18 @@ def load_model(path: PathLike | None = None) -> BodyModel:
         raise ModelError(
             f"There is no SMPL file at {path}. Get one from smpl.is.tue.mpg.de, or use the built-in model."
         )
-    arrays = _checked(path, _entries(path))
+    with refusing(ModelError, f"Cannot read {path}"):
+        return _model(path.name, _checked(_entries(path)))
+
+
+def _model(name: str, arrays: dict[str, np.ndarray]) -> BodyModel:
     surface = np.dstack([arrays["v_template"], arrays["shapedirs"][..., :SHAPES]])
     joints = np.einsum("jv,vcs->jcs", arrays["J_regressor"][: len(JOINTS)], surface)
     # The hands stay at rest, where they move with the wrists and add no corrective.
     weights = arrays["weights"][:, : len(JOINTS)].copy()
     weights[:, SMPL_PARENTS[len(JOINTS) :]] += arrays["weights"][:, len(JOINTS) :]
     return model_from_arrays(
-        path.name,
+        name,
         {
             "surface": surface,
             "joints": joints,
@@ -54,20 +63,28 @@ def load_model(path: PathLike | None = None) -> BodyModel:
 
 
 def _entries(path: Path) -> dict[str, Any]:
-    try:
-        if path.suffix.lower() != ".npz":
-            return read_pickle(path)
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
-            return {key: file[key] for key in KEYS if key in file}
-    except DataError as error:
-        raise ModelError(str(error)) from error
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise ModelError(f"{path} is not an .npz file of plain arrays: {error}.") from error
+    if path.suffix.lower() != ".npz":
+        return read_pickle(path, KEYS)
+    with zipfile.ZipFile(path) as archive:
+        held = [key for key in KEYS if f"{key}.npy" in archive.namelist()]
+        return {key: _npy(read_member(archive, f"{key}.npy", _LARGEST_ARRAY_BYTES)) for key in held}
 
 
-def _checked(path: Path, entries: dict[str, Any]) -> dict[str, np.ndarray]:
+def _npy(data: bytes) -> np.ndarray:
+    """np.load would allocate whatever the header declares."""
+    file = io.BytesIO(data)
+    is_first_version = npy.read_magic(file) == (1, 0)
+    shape, fortran, dtype = (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(
+        file
+    )
+    if dtype.hasobject:
+        raise ModelError("it is not an .npz file of plain arrays")
+    return np.frombuffer(data, dtype, offset=file.tell()).reshape(shape, order="F" if fortran else "C")
+
+
+def _checked(entries: dict[str, Any]) -> dict[str, np.ndarray]:
     if missing := [key for key in KEYS if key not in entries]:
-        raise ModelError(f"{path} is not an SMPL model: it lacks {', '.join(missing)}.")
+        raise ModelError(f"it is not an SMPL model: it lacks {', '.join(missing)}.")
     arrays = {
         key: np.asarray(entries[key], object if isinstance(entries[key], list) else None) for key in KEYS
     }
@@ -84,30 +101,33 @@ def _checked(path: Path, entries: dict[str, Any]) -> dict[str, np.ndarray]:
     for key, layout in layouts.items():
         array = arrays[key]
         if array.dtype.kind not in "fiu" or not array.size or not np.isfinite(array).all():
-            raise ModelError(f"{path}: {key} is not an array of finite numbers.")
+            raise ModelError(f"{key} is not an array of finite numbers.")
         if array.ndim != len(layout) or any(
             n not in (None, m) for n, m in zip(layout, array.shape, strict=True)
         ):
             found, wanted = (" x ".join(str(n or "N") for n in shape) for shape in (array.shape, layout))
-            raise ModelError(
-                f"{path}: {key} is {found}, and SMPL's is {wanted}. SMPL-H and SMPL-X are not read."
-            )
+            raise ModelError(f"{key} is {found}, and SMPL's is {wanted}. SMPL-H and SMPL-X are not read.")
+        if key not in ("kintree_table", "f"):
+            arrays[key] = array.astype(float)
     if (arrays["kintree_table"][0, 1:] != SMPL_PARENTS[1:]).any():
-        raise ModelError(f"{path}: kintree_table is not SMPL's skeleton.")
+        raise ModelError("kintree_table is not SMPL's skeleton.")
     _, height, depth = np.ptp(arrays["v_template"], axis=0)
     if not depth < 1.2 < height < 2.3:
-        raise ModelError(f"{path}: v_template is not an upright adult in metres, with y up.")
+        raise ModelError("v_template is not an upright adult in metres, with y up.")
+    for key, array in arrays.items():
+        if array.dtype.kind == "f" and key != "f" and abs(array).max() > _LARGEST_VALUE:
+            raise ModelError(f"{key} holds a number above the limit of {_LARGEST_VALUE}.")
     if not np.allclose(arrays["weights"].sum(1), 1, atol=0.01):
-        raise ModelError(f"{path}: the weights of a vertex do not add up to 1.")
+        raise ModelError("the weights of a vertex do not add up to 1.")
     if not _is_closed(arrays["f"], vertices):
-        raise ModelError(f"{path}: f is not a closed surface over its {vertices} vertices.")
+        raise ModelError(f"f is not a closed surface over its {vertices} vertices.")
     return arrays
 
 
 def _is_closed(faces: np.ndarray, vertex_count: int) -> bool:
     forward = np.stack([faces.ravel(), np.roll(faces, -1, axis=1).ravel()], axis=1)
     paired = np.array_equal(forward[np.lexsort(forward.T)], forward[np.lexsort(forward.T[::-1]), ::-1])
-    return paired and faces.min() >= 0 and faces.max() < vertex_count
+    return paired and faces.dtype.kind != "f" and faces.min() >= 0 and faces.max() < vertex_count
 
 
 def _landmarks(surface: np.ndarray, joints: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from bodyveil.errors import ModelError, UsageError
+from bodyveil.errors import ModelError, UsageError, refusing
 from bodyveil.estimators.graphs.image_network import ImageNetwork
 from bodyveil.estimators.mediapipe.bundle import BundleObserver
 from bodyveil.estimators.mediapipe.given_box import GivenBox
@@ -144,4 +144,5 @@ def _version(path: Path | None) -> tuple:
 def _loaded(kind: str | None, path: Path | None, version: tuple, device: torch.device) -> Observer:
     if path is None:
         return _BUILT_IN[str(kind)](device)
-    return _FROM_FILE[kind](path, device) if kind else _recognised(path, device)
+    with refusing(ModelError, f"Cannot use {path.name}", keep=True):
+        return _FROM_FILE[kind](path, device) if kind else _recognised(path, device)

@@ -11,7 +11,7 @@ from torch import nn
 from bodyveil.errors import UsageError
 from bodyveil.estimators.bmi.names import DEFAULT_NAME, is_default, names_bmi_model
 from bodyveil.estimators.bmi.protocol import BmiEstimator, Crop, NetworkBmi
-from bodyveil.estimators.bmi.store import load_model
+from bodyveil.estimators.bmi.store import load_model, require_working
 from bodyveil.estimators.tensors import choose_device
 
 DEFAULT_HEAD = Path(__file__).with_name("face_bmi.safetensors")
@@ -36,7 +36,9 @@ def bmi_estimator(
         raise UsageError(f"Unknown BMI model {str(model)!r}. Give {DEFAULT_NAME}, or a file from train-bmi.")
     if is_default(model):
         return _default(choose_device(device))
-    return load_model(Path(model), Path(model).name, choose_device(device))
+    loaded = load_model(Path(model), Path(model).name, choose_device(device))
+    require_working(loaded)
+    return loaded
 
 
 @cache

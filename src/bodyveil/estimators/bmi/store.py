@@ -10,13 +10,14 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
-from bodyveil.errors import ModelError, UsageError
+from bodyveil.errors import ModelError, refusing
 from bodyveil.estimators.bmi.alexnet import SIDE, AlexNet
 from bodyveil.estimators.bmi.backbones import Backbone, BackboneHead
 from bodyveil.estimators.bmi.protocol import Crop, NetworkBmi
 from bodyveil.files import write_atomically
 
 FORMAT_VERSION = 1
+_IMPOSSIBLE_BMI = 1000
 _KEY = "bodyveil"
 
 
@@ -38,7 +39,7 @@ def read_card(path: Path) -> dict[str, Any]:
         with safe_open(path, "pt") as file:
             card = json.loads(file.metadata()[_KEY])
         version = card["format_version"]
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError):
         raise ModelError(f"{path} is not a model that train-bmi wrote, or it is cut short.") from None
     if version != FORMAT_VERSION:
         raise ModelError(f"{path} has format version {version}; this bodyveil reads {FORMAT_VERSION}.")
@@ -46,16 +47,25 @@ def read_card(path: Path) -> dict[str, Any]:
 
 
 def load_model(path: Path, name: str, device: torch.device) -> NetworkBmi:
-    card, tensors = read_card(path), load_file(path)
-    try:
-        crop = Crop(**card["crop"])
+    card = read_card(path)
+    with refusing(ModelError, f"Cannot read {path}"):
+        crop, tensors = Crop(**card["crop"]), load_file(path)
+        if not all(tensor.is_floating_point() and tensor.isfinite().all() for tensor in tensors.values()):
+            raise ModelError("it is damaged (a weight is not a finite number)")
         network: torch.nn.Module
         if card["recipe"] == "alexnet" and crop.pixels == SIDE:
             with torch.device("meta"):
                 network = AlexNet()
-            network.load_state_dict(tensors, assign=True)
-        else:
+            network.load_state_dict({key: tensor.float() for key, tensor in tensors.items()}, assign=True)
+        elif tensors["weight"].ndim == 1 and tensors["bias"].numel() == 1:
             network = BackboneHead(Backbone(card["backbone"], crop), tensors["weight"], tensors["bias"])
-    except (KeyError, TypeError, RuntimeError, UsageError) as error:
-        raise ModelError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
+        else:
+            raise ModelError("it is damaged (its head is not one weight for each feature)")
     return NetworkBmi(network, crop, name, device)
+
+
+def require_working(model: NetworkBmi) -> None:
+    grey = torch.full((1, 3, model.crop.pixels, model.crop.pixels), 0.5, device=model.device)
+    with refusing(ModelError, f"Cannot run {model.name}"):
+        if not (bmi := model.bmi(grey).item()) < _IMPOSSIBLE_BMI:
+            raise ModelError(f"it is damaged (it reads a BMI of {bmi:g} from a grey picture)")

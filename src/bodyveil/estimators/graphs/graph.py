@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -49,19 +50,25 @@ class Graph(nn.Module):
         self._buffer_names = {name: f"constant_{i}" for i, name in enumerate(constants) if name in used}
         for name, buffer_name in self._buffer_names.items():
             self.register_buffer(buffer_name, constants[name])
-        self._plans: dict[tuple[str, ...], list[tuple[Node, set[str]]]] = {}
+        self._plans: dict[tuple, list[tuple[Node, set[str]]]] = {}
 
     def forward(self, batch: Tensor, wanted: Sequence[str] | None = None) -> list[Tensor]:
         wanted = self.outputs if wanted is None else tuple(wanted)
-        values: dict = {name: self._buffers[buffer_name] for name, buffer_name in self._buffer_names.items()}
-        values[self.source] = (
-            batch.contiguous(memory_format=torch.channels_last) if batch.ndim == 4 else batch
-        )
-        for node, spent in self._plan(wanted):
+        batch = batch.contiguous(memory_format=torch.channels_last) if batch.ndim == 4 else batch
+        return self.continued({self.source: batch}, wanted)
+
+    def continued(self, known: dict[str, Tensor], wanted: tuple[str, ...]) -> list[Tensor]:
+        """The wanted tensors, from some that are known already."""
+        values = self.constants() | known
+        for node, spent in self._plan(wanted, frozenset(known)):
             values[node.output] = node.run(*(values[name] for name in node.inputs))
             for name in spent:
                 del values[name]
         return [values[name] for name in wanted]
+
+    def constants(self) -> dict[str, Tensor]:
+        buffers = cast(dict[str, Tensor], self._buffers)
+        return {name: buffers[buffer_name] for name, buffer_name in self._buffer_names.items()}
 
     def leading_to(self, wanted: Sequence[str]) -> list[Node]:
         return [node for node, _ in self._plan(tuple(wanted))]
@@ -72,13 +79,15 @@ class Graph(nn.Module):
             if isinstance(node.run, Unsupported):
                 node.run()
 
-    def _plan(self, wanted: tuple[str, ...]) -> list[tuple[Node, set[str]]]:
+    def _plan(
+        self, wanted: tuple[str, ...], known: frozenset[str] = frozenset()
+    ) -> list[tuple[Node, set[str]]]:
         """The nodes to run, each with the tensors that nothing needs after it."""
-        if wanted not in self._plans:
+        if (wanted, known) not in self._plans:
             needed, plan = set(wanted), []
             for node in reversed(self.nodes):
-                if node.output in needed:
+                if node.output in needed and node.output not in known:
                     plan.append((node, set(node.inputs) - needed))
                     needed.update(node.inputs)
-            self._plans[wanted] = plan[::-1]
-        return self._plans[wanted]
+            self._plans[wanted, known] = plan[::-1]
+        return self._plans[wanted, known]

@@ -12,7 +12,8 @@ from onnx import numpy_helper
 from onnx.external_data_helper import uses_external_data
 from torch import Tensor
 
-from bodyveil.errors import ModelError
+from bodyveil.errors import ModelError, refusing
+from bodyveil.estimators.graphs import limits
 from bodyveil.estimators.graphs.graph import Graph, Node, Unsupported
 from bodyveil.estimators.graphs.onnx_operators import translate
 
@@ -27,20 +28,18 @@ _INPUT_TYPES = (
     onnx.TensorProto.UINT8,
     onnx.TensorProto.INT32,
 )
+_WEIGHT_TYPES = (
+    *_INPUT_TYPES,
+    *(getattr(onnx.TensorProto, name) for name in ("DOUBLE", "INT8", "INT16", "INT64", "BOOL")),
+)
 
 
 def read_onnx(path: Path, whole: bool = True) -> Graph:
     """Unless `whole`, an unsupported operator is refused only when a tensor that needs it is asked for."""
-    try:
+    with refusing(ModelError, f"Cannot read {path.name}"):
         graph = _graph_of(_parsed(path))
         graph.require(graph.outputs if whole else ())
-        return graph
-    except OSError as error:
-        raise ModelError(f"Cannot read {path}: {error.strerror}.") from None
-    except ModelError as error:
-        raise ModelError(f"Cannot read {path.name}: {error}.") from None
-    except (ValueError, TypeError, KeyError, IndexError) as error:
-        raise ModelError(f"Cannot read {path.name}: it is damaged ({error}).") from error
+    return graph
 
 
 def _parsed(path: Path) -> onnx.ModelProto:
@@ -56,6 +55,9 @@ def _parsed(path: Path) -> onnx.ModelProto:
         raise ModelError("it is not an ONNX file")
     if opsets[0] < OLDEST_OPSET:
         raise ModelError(f"it uses opset {opsets[0]}; export it with opset {OLDEST_OPSET} or later")
+    limits.require_at_most(len(model.graph.node), limits.MOST_OPERATORS, "operators")
+    for operator in model.graph.node:
+        limits.require_modest_operator(len(operator.input), len(operator.output))
     return model
 
 
@@ -90,7 +92,7 @@ def _graph_of(model: onnx.ModelProto) -> Graph:
         nodes += [Node(run, given, output, kind) for run, output in zip(runs, operator.output, strict=False)]
 
     outputs = [output.name for output in model.graph.output]
-    _require_order(nodes, {sources[0].name, *constants}, outputs)
+    limits.require_order(nodes, {sources[0].name, *constants}, outputs)
     shape = [size.dim_value if size.dim_value > 0 else None for size in sources[0].type.tensor_type.shape.dim]
     return Graph(nodes, constants, sources[0].name, outputs, shape)
 
@@ -126,6 +128,9 @@ def _fuse_activations(graph: onnx.GraphProto, constants: dict[str, Tensor]) -> N
 def _tensor(stored: onnx.TensorProto) -> Tensor:
     if uses_external_data(stored):
         raise ModelError("it keeps its weights in other files; save it as one file, without external data")
+    if stored.data_type not in _WEIGHT_TYPES:
+        kind = onnx.TensorProto.DataType.Name(stored.data_type)
+        raise ModelError(f"it holds weights of type {kind}, which cannot be read")
     tensor = torch.tensor(numpy_helper.to_array(stored))
     return tensor.float() if tensor.is_floating_point() else tensor
 
@@ -148,12 +153,3 @@ def _with_gaps(run: Callable[..., Tensor], inputs: Sequence[str]) -> Callable[..
         return run(*(next(given) if is_present else None for is_present in present))
 
     return run_with_gaps
-
-
-def _require_order(nodes: Sequence[Node], known: set[str], outputs: Sequence[str]) -> None:
-    for node in nodes:
-        if missing := set(node.inputs) - known:
-            raise ModelError(f"nothing before its use computes the tensor {min(missing)!r}")
-        known.add(node.output)
-    if missing := set(outputs) - {node.output for node in nodes}:
-        raise ModelError(f"no supported operator computes its output {min(missing)!r}")

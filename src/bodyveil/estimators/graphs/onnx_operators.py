@@ -51,7 +51,7 @@ def _slice(
         if wanted.step > 0:
             x = x[(slice(None),) * (axis % x.ndim) + (wanted,)]
         else:
-            x = x.index_select(axis, starts.new_tensor(range(x.shape[axis])[wanted]))
+            x = x.index_select(axis, torch.arange(*wanted.indices(x.shape[axis]), device=x.device))
     return x
 
 
@@ -110,9 +110,14 @@ def _clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> T
     return x if low is None and high is None else x.clamp(low, high)
 
 
-def _cast(x: Tensor, *, to: Literal[1, 6, 7, 9, 10, 11], saturate: int = 1) -> Tensor:
-    """ONNX's numbers for float, int32, int64, bool, float16 and double. Every float stays float32."""
-    return x.to({6: torch.int32, 7: torch.int64, 9: torch.bool}.get(to, torch.float32))
+def _cast(x: Tensor, *, to: Literal[1, 2, 6, 7, 9, 10, 11], saturate: int = 1) -> Tensor:
+    """ONNX's numbers for float, uint8, int32, int64, bool, float16 and double. Every float stays float32."""
+    return x.to({2: torch.uint8, 6: torch.int32, 7: torch.int64, 9: torch.bool}.get(to, torch.float32))
+
+
+def _dropout(x: Tensor, *_: Tensor | None, ratio: float = 0.5, seed: int = 0) -> Tensor:
+    """As at inference, where it drops nothing."""
+    return x
 
 
 def _filled(shape: Tensor, *, value: Tensor | None = None) -> Tensor:
@@ -120,16 +125,19 @@ def _filled(shape: Tensor, *, value: Tensor | None = None) -> Tensor:
 
 
 _OPERATORS: dict[str, Callable[..., Tensor]] = {
+    "Abs": lambda x: x.abs(),
     "Add": lambda a, b: a + b,
     "AveragePool": onnx_layers.average_pool,
     "BatchNormalization": onnx_layers.batch_normalization,
     "Cast": _cast,
+    "Ceil": lambda x: x.ceil(),
     "Clip": _clip,
     "Concat": lambda *parts, axis: torch.cat(parts, axis),
     "ConstantOfShape": _filled,
     "Conv": onnx_layers.conv,
     "ConvTranspose": onnx_layers.conv_transpose,
     "Div": lambda a, b: torch.div(a, b, rounding_mode=None if a.is_floating_point() else "trunc"),
+    "Dropout": _dropout,
     "Equal": lambda a, b: a == b,
     "Erf": lambda x: x.erf(),
     "Exp": lambda x: x.exp(),
@@ -140,12 +148,14 @@ _OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Gelu": lambda x, *, approximate="none": functional.gelu(x, approximate=approximate),
     "Gemm": _gemm,
     "GlobalAveragePool": lambda x: x.mean(list(range(2, x.ndim)), keepdim=True),
+    "GlobalMaxPool": lambda x: x.amax(list(range(2, x.ndim)), keepdim=True),
     "HardSigmoid": lambda x, *, alpha=0.2, beta=0.5: (alpha * x + beta).clamp(0, 1),
     "HardSwish": lambda x: functional.hardswish(x),
     "Identity": lambda x: x,
     "InstanceNormalization": onnx_layers.instance_normalization,
     "LayerNormalization": onnx_layers.layer_normalization,
     "LeakyRelu": lambda x, *, alpha=0.01: functional.leaky_relu(x, alpha),
+    "Log": lambda x: x.log(),
     "MatMul": lambda a, b: a @ b,
     "Max": lambda *parts: reduce(torch.maximum, parts),
     "MaxPool": onnx_layers.max_pool,
@@ -164,14 +174,19 @@ _OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Relu": lambda x: x.relu(),
     "Reshape": _reshape,
     "Resize": onnx_layers.resize,
-    "Shape": lambda x, *, start=0, end=None: torch.tensor(x.shape[start:end], device=x.device),
+    "Round": lambda x: x.round(),
+    "Shape": lambda x, *, start=0, end=None: torch.tensor(
+        x.shape[start:end], device="cpu" if x.is_meta else x.device
+    ),
     "Sigmoid": lambda x: x.sigmoid(),
     "Slice": _slice,
     "Softmax": lambda x, *, axis=-1: x.softmax(axis),
+    "Softplus": lambda x: functional.softplus(x),
     "Split": _split,
     "Sqrt": lambda x: x.sqrt(),
     "Squeeze": _squeeze,
     "Sub": lambda a, b: a - b,
+    "Sum": lambda *parts: reduce(torch.add, parts),
     "Tanh": lambda x: x.tanh(),
     "Transpose": lambda x, *, perm=None: x.permute(perm or list(range(x.ndim))[::-1]),
     "Unsqueeze": _unsqueeze,

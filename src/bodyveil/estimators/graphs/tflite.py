@@ -15,35 +15,34 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bodyveil.errors import ModelError
-from bodyveil.estimators.graphs import operations
+from bodyveil.errors import ModelError, refusing
+from bodyveil.estimators.graphs import limits, operations
 from bodyveil.estimators.graphs.graph import CONVOLUTION, Graph, Node, Unsupported
 from bodyveil.estimators.graphs.tflite_operators import ELEMENTWISE, WITH_OPTIONS, activation_in
-from bodyveil.estimators.graphs.tflite_tensors import grid_of, read_constant
+from bodyveil.estimators.graphs.tflite_tensors import grid_of, read_constant, read_tensors, shape_of
 
 _OPTIONS = {code: name for name, code in vars(tflite.BuiltinOptions).items() if name.endswith("Options")}
+_LONGEST_NAME = 256
 _COMMON_NAMES = {"CONV_2D": CONVOLUTION, "DEPTHWISE_CONV_2D": CONVOLUTION, "ARG_MAX": "ArgMax", "ADD": "Add"}
 
 
 def read_tflite(path: Path, whole: bool = True) -> Graph:
     """Unless `whole`, an unsupported operator is refused only when a tensor that needs it is asked for."""
-    try:
-        return parse_tflite(path.read_bytes(), path.name, whole)
-    except OSError as error:
-        raise ModelError(f"Cannot read {path}: {error.strerror}.") from None
+    with refusing(ModelError, f"Cannot read {path.name}"):
+        data = path.read_bytes()
+    return parse_tflite(data, path.name, whole)
 
 
 def parse_tflite(data: bytes, name: str, whole: bool = True) -> Graph:
-    try:
+    with refusing(ModelError, f"Cannot read {name}"):
         if data[4:8] != b"TFL3":
             raise ModelError("it is not a TFLite file")
-        graph = _Translation(tflite.Model.GetRootAs(data)).graph()
+        try:
+            graph = _Translation(tflite.Model.GetRootAs(data), len(data)).graph()
+        except struct.error as error:
+            raise ModelError("it is damaged or cut off") from error
         graph.require(graph.outputs if whole else ())
-        return graph
-    except ModelError as error:
-        raise ModelError(f"Cannot read {name}: {error}.") from None
-    except (struct.error, ValueError, IndexError, KeyError, TypeError, AttributeError) as error:
-        raise ModelError(f"Cannot read {name}: it is damaged or cut off.") from error
+    return graph
 
 
 def _channels_first(x: Tensor) -> Tensor:
@@ -61,14 +60,17 @@ def _then(first: Callable[..., Tensor], second: Callable[[Tensor], Tensor]) -> C
 class _Translation:
     """A method named `_op_` and an operator's name in lower case translates it."""
 
-    def __init__(self, model: tflite.Model) -> None:
+    def __init__(self, model: tflite.Model, file_bytes: int) -> None:
         self.model, self.network = model, model.Subgraphs(0)
-        self.tensors = [self.network.Tensors(i) for i in range(self.network.TensorsLength())]
-        self.names = [(tensor.Name() or b"").decode() for tensor in self.tensors]
+        limits.require_at_most(self.network.OperatorsLength(), limits.MOST_OPERATORS, "operators")
+        limits.require_modest_operator(self.network.InputsLength(), self.network.OutputsLength())
+        self.tensors = read_tensors(model, file_bytes)
+        self.names = [(tensor.Name() or b"")[:_LONGEST_NAME].decode("latin-1") for tensor in self.tensors]
         if len(set(self.names)) < len(self.names):
             self.names = [f"{name}:{i}" for i, name in enumerate(self.names)]
         stored = enumerate(read_constant(model, tensor) for tensor in self.tensors)
         self.arrays = {i: array for i, array in stored if array is not None}
+        self.spare_weights = limits.MOST_WEIGHTS_A_BYTE * file_bytes
         self.paddings: dict[int, tuple[int, operations.Padding]] = {}
         self.constants: dict[str, Tensor] = {}
         self.nodes: list[Node] = []
@@ -77,7 +79,7 @@ class _Translation:
         if self.network.InputsLength() != 1:
             raise ModelError(f"it has {self.network.InputsLength()} inputs, and must have one")
         entry = self.network.Inputs(0)
-        source, shape = self.names[entry], self.shape(entry)
+        source, shape = self.names[entry], [size if size > 0 else None for size in self.shape(entry)]
         if grid := grid_of(self.tensors[entry]):
             self.nodes.append(Node(grid.of_levels, (f"{source} in levels",), source))
             source = f"{source} in levels"
@@ -85,9 +87,11 @@ class _Translation:
             self.translate(self.network.Operators(i))
         outputs = [self.names[i] for i in self.network.OutputsAsNumpy()]
         shape = [shape[axis] for axis in (0, 3, 1, 2)] if len(shape) == 4 else shape
+        limits.require_order(self.nodes, {source, *self.constants}, outputs)
         return Graph(self.nodes, self.constants, source, outputs, shape)
 
     def translate(self, operator: tflite.Operator) -> None:
+        limits.require_modest_operator(operator.InputsLength(), operator.OutputsLength())
         self.operator, self.output = operator, operator.Outputs(0)
         self.inputs = [i for i in operator.InputsAsNumpy().tolist() if i >= 0]
         code = self.model.OperatorCodes(operator.OpcodeIndex())
@@ -110,11 +114,12 @@ class _Translation:
                 raise ModelError("")
         except ModelError as detail:
             refusal = Unsupported(f"its operator {self.kind} is not supported {detail}".strip())
-            inputs, kind = tuple(self.names[i] for i in self.inputs), _COMMON_NAMES.get(self.kind, self.kind)
+            inputs = tuple(self.names[i] for i in self.inputs if i not in self.arrays)
+            kind = _COMMON_NAMES.get(self.kind, self.kind)
             self.nodes += [Node(refusal, inputs, self.names[i], kind) for i in operator.OutputsAsNumpy()]
 
     def shape(self, tensor: int) -> list[int]:
-        return [self.tensors[tensor].Shape(axis) for axis in range(self.tensors[tensor].ShapeLength())]
+        return shape_of(self.tensors[tensor])
 
     def emit(self, run: Callable[..., Tensor], inputs: Sequence[int]) -> None:
         for i in inputs:
@@ -125,8 +130,10 @@ class _Translation:
         names, kind = tuple(self.names[i] for i in inputs), _COMMON_NAMES.get(self.kind, self.kind)
         self.nodes.append(Node(run, names, self.names[self.output], kind))
 
-    @staticmethod
-    def constant(array: np.ndarray) -> Tensor:
+    def constant(self, array: np.ndarray) -> Tensor:
+        self.spare_weights -= array.size
+        if self.spare_weights < 0:  # not a ModelError, which would only mark one operator as unsupported
+            raise ValueError(f"its weights are copied past the limit of {limits.MOST_WEIGHTS_A_BYTE} a byte")
         kind = np.float32 if array.dtype.kind == "f" else np.int64
         return _channels_first(torch.from_numpy(array.astype(kind, order="C")))
 
@@ -198,7 +205,7 @@ class _Translation:
         self.emit_transposed(self.inputs, padding == 1, (down, across))
 
     def _op_pad(self) -> None:
-        if len(self.fixed(1)) != 4 or self.fixed(1)[0].any():
+        if self.fixed(1).shape != (4, 2) or self.fixed(1)[0].any():
             raise ModelError("except around images")
         _, rows, columns, channels = self.fixed(1).tolist()
         if not any(channels):

@@ -1,6 +1,7 @@
 """The constants of a TFLite file, dense, sparse or quantised, as arrays."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import tflite
 from torch import Tensor
 
 from bodyveil.errors import ModelError
+from bodyveil.estimators.graphs import limits
 
 _TYPES: dict[int, Any] = {
     tflite.TensorType.FLOAT32: np.float32,
@@ -48,8 +50,8 @@ def grid_of(tensor: tflite.Tensor) -> Grid | None:
     if stored is None:
         return None
     step, zero = stored.Scale(0), stored.ZeroPoint(0)
-    limits = np.iinfo(_TYPES[tensor.Type()])
-    return Grid(step, (limits.min - zero) * step, (limits.max - zero) * step)
+    levels = np.iinfo(_TYPES[tensor.Type()])
+    return Grid(step, (levels.min - zero) * step, (levels.max - zero) * step)
 
 
 def _quantisation(tensor: tflite.Tensor) -> tflite.QuantizationParameters | None:
@@ -59,6 +61,26 @@ def _quantisation(tensor: tflite.Tensor) -> tflite.QuantizationParameters | None
         if whole and stored is not None and stored.ScaleLength() and stored.ScaleAsNumpy().any()
         else None
     )
+
+
+def read_tensors(model: tflite.Model, file_bytes: int) -> list[tflite.Tensor]:
+    """The first graph's, once it is clear that their constants unpack to a size that suits the file."""
+    network = model.Subgraphs(0)
+    limits.require_at_most(network.TensorsLength(), 4 * limits.MOST_OPERATORS, "tensors")
+    tensors = [network.Tensors(i) for i in range(network.TensorsLength())]
+    weights = sum(
+        prod(max(size, 1) for size in shape_of(tensor))
+        for tensor in tensors
+        if model.Buffers(tensor.Buffer()).DataLength()
+    )
+    what = f"weights in {file_bytes:,} bytes"
+    limits.require_at_most(weights, limits.MOST_WEIGHTS_A_BYTE * file_bytes, what)
+    return tensors
+
+
+def shape_of(tensor: tflite.Tensor) -> list[int]:
+    limits.require_at_most(tensor.ShapeLength(), limits.MOST_AXES, "axes in one tensor")
+    return tensor.ShapeAsNumpy().tolist() if tensor.ShapeLength() else []
 
 
 def read_constant(model: tflite.Model, tensor: tflite.Tensor) -> np.ndarray | None:
@@ -72,17 +94,18 @@ def read_constant(model: tflite.Model, tensor: tflite.Tensor) -> np.ndarray | No
         )
         raise ModelError(f"it holds weights of type {kind}, which cannot be read")
     values = buffer.DataAsNumpy().view(_TYPES[tensor.Type()])
-    shape = [tensor.Shape(axis) for axis in range(tensor.ShapeLength())]
-    sparsity = tensor.Sparsity()
+    shape, sparsity = shape_of(tensor), tensor.Sparsity()
+    if min(shape, default=0) < 0:
+        raise ValueError("a constant has a negative size")
     values = values.reshape(shape) if sparsity is None else _densify(values, shape, sparsity)
     if (stored := _quantisation(tensor)) is None:
         return values
     # Some converters leave a depthwise bias with its weight's axis, which the bias lacks.
-    along = [
-        -1 if axis == min(stored.QuantizedDimension(), len(shape) - 1) else 1 for axis in range(len(shape))
-    ]
+    quantised = min(stored.QuantizedDimension(), len(shape) - 1)
+    along = [size if axis == quantised and stored.ScaleLength() > 1 else 1 for axis, size in enumerate(shape)]
+    zero = stored.ZeroPointAsNumpy()
     return np.asarray(
-        (values - stored.ZeroPointAsNumpy().reshape(along)) * stored.ScaleAsNumpy().reshape(along)
+        (values - zero.reshape(along if len(zero) > 1 else ())) * stored.ScaleAsNumpy().reshape(along)
     )
 
 
@@ -91,6 +114,8 @@ def _densify(values: np.ndarray, shape: list[int], sparsity: tflite.SparsityPara
     if sparsity.BlockMapLength():
         raise ModelError("it holds block-sparse weights, which cannot be read")
     order = sparsity.TraversalOrderAsNumpy()
+    if sorted(order) != list(range(len(shape))):
+        raise ValueError("a sparse constant does not list each axis once")
     positions = np.zeros(1, np.int64)
     for level, axis in enumerate(order):
         stored = sparsity.DimMetadata(level)
@@ -99,6 +124,8 @@ def _densify(values: np.ndarray, shape: list[int], sparsity: tflite.SparsityPara
         else:
             counts = np.diff(_indices(stored.ArraySegmentsType(), stored.ArraySegments()))
             present = _indices(stored.ArrayIndicesType(), stored.ArrayIndices())
+            if counts.sum() != len(present) or not 0 <= counts.min() <= counts.max() <= shape[axis]:
+                raise ValueError("a sparse constant's indices do not add up")
             positions = np.repeat(positions, counts) * shape[axis] + present
     dense = np.zeros([shape[axis] for axis in order], values.dtype)
     dense.ravel()[positions] = values

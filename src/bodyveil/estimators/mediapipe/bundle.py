@@ -1,18 +1,19 @@
 """A Pose Landmarker `.task` file: a zip of a detector and a landmark network, run as MediaPipe Pose is."""
 
 import zipfile
-import zlib
 from pathlib import Path
 
 import torch
 
-from bodyveil.errors import ModelError
+from bodyveil.errors import ModelError, refusing
 from bodyveil.estimators.graphs.graph import Graph
 from bodyveil.estimators.graphs.image_network import in_words
+from bodyveil.estimators.graphs.limits import trial_run
 from bodyveil.estimators.graphs.tflite import parse_tflite
 from bodyveil.estimators.mediapipe.detector import Detector
 from bodyveil.estimators.mediapipe.observer import MediaPipeObserver
 from bodyveil.estimators.mediapipe.pose import MediaPipePose, as_pose_detector
+from bodyveil.files import read_member
 
 DETECTOR, LANDMARKS = "pose_detector.tflite", "pose_landmarks_detector.tflite"
 _SHAPES = {
@@ -51,8 +52,10 @@ def _network(path: Path, member: str) -> Graph:
     graph, expected = parse_tflite(_member(path, member), f"{member} in {path.name}"), _SHAPES[member]
     shapes: list[tuple] = [graph.input_shape]
     if shapes[0] == expected[0]:
-        shapes += [tuple(output.shape) for output in graph(torch.zeros(expected[0]))]
-    if shapes[: len(expected)] != expected:
+        with refusing(ModelError, f"Cannot run {member} in {path.name}"):
+            outputs = trial_run(graph, torch.zeros(expected[0]), graph.outputs)
+        shapes += [tuple(output.shape) for output in outputs]
+    if (shapes if member == DETECTOR else shapes[: len(expected)]) != expected:
         raise ModelError(
             f"{member} in {path.name} is not of the kind that MediaPipe Pose uses: its input and outputs "
             f"are {in_words(*shapes)}, not {in_words(*expected)}."
@@ -61,19 +64,11 @@ def _network(path: Path, member: str) -> Graph:
 
 
 def _member(path: Path, member: str) -> bytes:
-    try:
-        with zipfile.ZipFile(path) as bundle:
-            if member not in bundle.namelist():
-                held = ", ".join(bundle.namelist()[:5]) or "nothing"
-                raise ModelError(
-                    f"{path.name} is not a Pose Landmarker bundle: it holds {held}, and no {member}."
-                )
-            if bundle.getinfo(member).file_size > _LARGEST_MEMBER_BYTES:
-                raise ModelError(
-                    f"{member} in {path.name} is over the limit of {_LARGEST_MEMBER_BYTES >> 20} MiB."
-                )
-            return bundle.read(member)
-    except OSError as error:
-        raise ModelError(f"Cannot read {path}: {error.strerror}.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
-        raise ModelError(f"Cannot read {path.name}: it is not a .task bundle, or it is damaged.") from None
+    with refusing(ModelError, f"Cannot read {path.name}"), path.open("rb") as file:
+        if not zipfile.is_zipfile(file):
+            raise ModelError("it is not a .task bundle, or it is cut off")
+        bundle = zipfile.ZipFile(file)
+        if member not in bundle.namelist():
+            held = ", ".join(bundle.namelist()[:5]) or "nothing"
+            raise ModelError(f"it is not a Pose Landmarker bundle: it holds {held}, and no {member}")
+        return read_member(bundle, member, _LARGEST_MEMBER_BYTES)

@@ -62,8 +62,8 @@ class Detector:
 def _suppress(scores: np.ndarray, points: np.ndarray) -> list[Detection]:
     """The best box absorbs those that overlap it, weighted by score. Points 0 and 1 are its corners."""
     boxes = [Box(*corners.ravel().tolist()) for corners in points[:, :2]]
-    remaining, detections = list(range(len(scores))), []
-    while remaining:
+    remaining, detections = list(range(len(scores))), list[Detection]()
+    while remaining and len(detections) < 100:  # a damaged detector sees someone at every anchor
         best = remaining[0]
         group = [i for i in remaining if i == best or boxes[best].overlap(boxes[i]) > _SUPPRESSION_OVERLAP]
         mean = np.average(points[group], 0, scores[group])

@@ -1,6 +1,5 @@
 """The makers' network: VGG-19's first layers, then six stages that refine fields and maps side by side."""
 
-import pickle
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -85,7 +84,7 @@ def read_makers_network(path: Path) -> MakersNetwork:
 def _stored_tensors(path: Path) -> dict[str, Tensor]:
     try:
         stored = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, ValueError, KeyError, IndexError, OSError):
+    except Exception:  # an unpickler fails in many ways
         raise ModelError(f"Cannot read {path.name}: it is not a whole torch file of plain weights.") from None
     items = stored.items() if isinstance(stored, Mapping) else ()
     # A copy that was saved from torch has its block's name in front: model0.conv1_1.weight.

@@ -1,14 +1,14 @@
 """OpenPose as an estimator, over the makers' weights or an ONNX file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from bodyveil.errors import ModelError
-from bodyveil.estimators.graphs.onnx import read_onnx
+from bodyveil.estimators.graphs.image_network import ImageNetwork
 from bodyveil.estimators.openpose.decode import JOINTS, decode
 from bodyveil.estimators.openpose.network import FIELD_CHANNELS, MAP_CHANNELS, read_makers_network
 from bodyveil.estimators.protocols import Heatmaps
@@ -35,16 +35,16 @@ class OpenPose:
     def __init__(self, path: Path | str, device: str | torch.device = "auto") -> None:
         path = Path(path)
         self.name, self.device = f"openpose:{path.name}", choose_device(device)
-        network, shape = _read(path)
-        self._network = network.to(self.device)
-        self._channels_last = shape[1] != 3
-        height, width = shape[1:3] if self._channels_last else shape[2:]
-        self._fixed_size = (width, height) if width and height else None
-        try:
-            with torch.no_grad():
-                self._run(torch.zeros(1, 3, height or 32, width or 32, device=self.device))
-        except (RuntimeError, ValueError, TypeError, IndexError) as error:
-            raise ModelError(f"Cannot run {path.name}: {str(error).splitlines()[0]}") from error
+        if not path.is_file():
+            raise ModelError(f"There is no file {path}. OpenPose needs body_pose_model.pth or an ONNX file.")
+        self._network: Callable[[Tensor], list[Tensor]]
+        if path.suffix.lower() in (".pth", ".pt"):
+            self._network = read_makers_network(path).to(self.device)
+            self._channels_last, self._fixed_size = False, None
+        else:
+            self._network = network = ImageNetwork(path, self.device)
+            self._channels_last, self._fixed_size = network.channels_last or network.is_tflite, network.size
+            self._maps_and_fields(network.tried((_SHORTEST_SIDE, _SHORTEST_SIDE)))
 
     def find(self, pixels: Pixels) -> list[Person]:
         with torch.no_grad():
@@ -77,12 +77,11 @@ class OpenPose:
 
     def _run(self, image: Tensor) -> tuple[Tensor, Tensor]:
         levels = 255 * image.flip(1)
-        outputs = self._network(levels.permute(0, 2, 3, 1) if self._channels_last else levels / 256 - 0.5)
-        stacks = [output[0] for output in outputs if output.ndim == 4]
-        return self._maps_and_fields([x.permute(2, 0, 1) if self._channels_last else x for x in stacks])
+        return self._maps_and_fields(self._network(levels if self._channels_last else levels / 256 - 0.5))
 
-    def _maps_and_fields(self, stacks: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    def _maps_and_fields(self, outputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Where a file gives every stage, the last one counts."""
+        stacks = [x[0].permute(2, 0, 1) if self._channels_last else x[0] for x in outputs if x.ndim == 4]
         by_channels = {len(stack): stack for stack in stacks}
         if (joined := by_channels.get(MAP_CHANNELS + FIELD_CHANNELS)) is not None:
             return joined[:MAP_CHANNELS], joined[MAP_CHANNELS:]
@@ -91,17 +90,7 @@ class OpenPose:
                 f"{self.name} is not an 18-joint OpenPose: it must give {MAP_CHANNELS} heatmaps and "
                 f"{FIELD_CHANNELS} affinity fields, but its outputs have {list(by_channels)} channels."
             )
-        return by_channels[MAP_CHANNELS], by_channels[FIELD_CHANNELS]
-
-
-def _read(path: Path) -> tuple[nn.Module, Sequence[int | None]]:
-    """The network, and the shape of its input."""
-    if not path.is_file():
-        raise ModelError(f"There is no file {path}. OpenPose needs body_pose_model.pth or an ONNX file.")
-    if path.suffix.lower() in (".pth", ".pt"):
-        return read_makers_network(path), (None, 3, None, None)
-    graph = read_onnx(path)
-    shape = graph.input_shape
-    if len(shape) != 4 or 3 not in (shape[1], shape[3]):
-        raise ModelError(f"{path.name} is not an OpenPose: its input is {list(shape)}, not a colour image.")
-    return graph, shape
+        maps, fields = by_channels[MAP_CHANNELS], by_channels[FIELD_CHANNELS]
+        if maps.shape[1:] != fields.shape[1:]:
+            raise ModelError(f"{self.name} gives heatmaps and affinity fields of different sizes.")
+        return maps, fields

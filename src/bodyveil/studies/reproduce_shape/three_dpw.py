@@ -12,7 +12,7 @@ import numpy as np
 from bodyveil.bodies.model import BodyModel
 from bodyveil.bodies.pickles import read_pickle
 from bodyveil.bodies.smpl import SHAPES, load_model
-from bodyveil.errors import DataError, ModelError, UsageError
+from bodyveil.errors import DataError, ModelError, UsageError, refusing
 from bodyveil.estimators.openpose.decode import JOINTS
 from bodyveil.photos.keypoints import Keypoints
 from bodyveil.photos.people import Person
@@ -71,7 +71,8 @@ def read_tracks(root: Path) -> list[Track]:
 
 
 def _tracks_of(path: Path, images: Path) -> Iterator[Track]:
-    entries = read_pickle(path)
+    with refusing(DataError, f"Cannot read {path}"):
+        entries = read_pickle(path, _KEYS)
     if missing := [key for key in _KEYS if key not in entries]:
         raise DataError(f"{path} is not a 3DPW sequence: it lacks {', '.join(missing)}.")
     try:
@@ -82,10 +83,17 @@ def _tracks_of(path: Path, images: Path) -> Iterator[Track]:
                 raise ValueError(
                     f"an actor needs frames x 3 x 18 poses2d, {SHAPES} betas and a gender of m or f"
                 )
+            if (
+                not (np.isfinite(betas).all() and 0 < focal_px < np.inf)
+                or np.shape(valid) != joints.shape[:1]
+            ):
+                raise ValueError(
+                    "an actor needs finite betas, a focal length, and campose_valid for each frame"
+                )
             usable = np.asarray(valid, bool) & ((joints[:, 2] > 0).sum(1) >= _FEWEST_JOINTS)
             frames, joints = np.flatnonzero(usable), joints.transpose(0, 2, 1)
             yield Track(path.stem, slot, images, _GENDERS[str(gender)], betas, joints, frames, focal_px)
-    except (ValueError, TypeError, IndexError) as error:
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
         raise DataError(f"{path} is not a 3DPW sequence: {error}.") from error
 
 
