@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.overrides import wrap_torch_function
 
 from bodyveil.estimators.graphs import frozen
 
@@ -19,6 +20,9 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
 }
 
+# `compiled.tracing` sees a call to such a function whole, instead of the torch functions inside it.
+_traceable = wrap_torch_function(lambda x, *_, **__: (x,))
+
 
 def same_padding(
     x: Tensor, kernel: Sequence[int], stride: Sequence[int], dilation: Sequence[int] = (1, 1)
@@ -31,6 +35,7 @@ def same_padding(
     return columns // 2, columns - columns // 2, rows // 2, rows - rows // 2
 
 
+@_traceable
 def convolve(
     x: Tensor,
     weight: Tensor,
@@ -87,6 +92,7 @@ def average_pool(
     return total / share
 
 
+@_traceable
 def resize(
     x: Tensor, sizes: Sequence[int], scales: Sequence[float] = (), *, mode: str, grid: str, rounding: str
 ) -> Tensor:
@@ -119,6 +125,7 @@ def resize(
     return x
 
 
+@_traceable
 def max_pool(
     x: Tensor, *, kernel: Sequence[int], stride: Sequence[int], padding: Padding | None = None
 ) -> Tensor:
@@ -128,6 +135,7 @@ def max_pool(
     return functional.max_pool2d(padded, list(kernel), list(stride))
 
 
+@_traceable
 def depth_to_space(x: Tensor, *, block: int) -> Tensor:
     """TensorFlow's order (ONNX's DCR), which is not that of torch's `pixel_shuffle`."""
     batch, _, height, width = x.shape

@@ -9,6 +9,7 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
+from bodyveil.estimators.graphs.compiled.graph import CompiledGraph
 from bodyveil.estimators.graphs.graph import Graph
 from bodyveil.estimators.graphs.tflite import read_tflite
 from bodyveil.estimators.mediapipe.detector import Detection, Detector
@@ -47,12 +48,12 @@ def as_pose_detector(graph: Graph, device: torch.device) -> Detector:
 
 @cache
 def pose_detector(device: torch.device) -> Detector:
-    return as_pose_detector(read_tflite(weights_path("pose_detection.tflite")), device)
+    return as_pose_detector(_network("pose_detection", device), device)
 
 
 @cache
-def _landmark_network(variant: str, device: torch.device) -> Graph:
-    return read_tflite(weights_path(f"pose_landmark_{variant}.tflite")).to(device)
+def _network(name: str, device: torch.device) -> Graph:
+    return CompiledGraph(read_tflite(weights_path(f"{name}.tflite"))).to(device)
 
 
 def crop_for(detection: Detection) -> Frame:
@@ -84,7 +85,7 @@ class MediaPipePose:
 
     @property
     def network(self) -> Graph:
-        return _landmark_network(self.variant, self.device)
+        return _network(f"pose_landmark_{self.variant}", self.device)
 
     def find(self, pixels: Pixels) -> list[Person]:
         """At most one person: the pipeline follows only its best detection."""

@@ -1,0 +1,99 @@
+"""A `Graph` whose convolutions run in LiteRT, gradients too. Whatever is not exported stays in torch."""
+
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from bodyveil.estimators.graphs.compiled.layers import Layer, carried_back
+from bodyveil.estimators.graphs.compiled.program import Program, Value
+from bodyveil.estimators.graphs.compiled.tracing import traced
+from bodyveil.estimators.graphs.graph import Graph
+
+
+class CompiledGraph(Graph):
+    """For trusted files with a fixed input size. On a GPU, or once a weight is trained, it is a plain graph."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph.nodes, graph.constants(), graph.source, graph.outputs, graph.input_shape)
+        self._as_read = [(weight, weight._version) for weight in self._buffers.values() if weight is not None]
+        self._trunks: dict[tuple, _Trunk] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_trunks": {}}
+
+    def continued(self, known: dict[str, Tensor], wanted: tuple[str, ...]) -> list[Tensor]:
+        batch = known.get(self.source)
+        if batch is None or not self._applies_to(batch):
+            return super().continued(known, wanted)
+        key = wanted, torch.get_num_threads()
+        trunk = self._trunks.get(key) or self._trunks.setdefault(key, _Trunk(self, *key))
+        results = zip(*map(trunk, batch.split(1)), strict=True)
+        joined = [parts[0] if len(parts) == 1 else torch.cat(parts) for parts in results]
+        return super().continued(known | dict(zip(trunk.ends, joined, strict=True)), wanted)
+
+    def _applies_to(self, batch: Tensor) -> bool:
+        pairs = zip(self._buffers.values(), self._as_read, strict=True)
+        untouched = all(
+            now is then and then._version == version and not then.requires_grad
+            for now, (then, version) in pairs
+        )
+        fits = batch.is_cpu and batch.dtype == torch.float32 and batch.shape[1:] == self.input_shape[1:]
+        return untouched and fits and len(batch) > 0
+
+
+class _Trunk:
+    """The part that is exported. Each program is made when it is first needed."""
+
+    def __init__(self, graph: Graph, wanted: tuple[str, ...], threads: int) -> None:
+        _, channels, height, width = (size or 1 for size in graph.input_shape)
+        self._image, self._threads = Value((1, height, width, channels)), threads
+        nodes = graph.leading_to(wanted)
+        layers = traced(nodes, graph.constants(), graph.source, Layer(self._image))
+        used = [*wanted, *(name for node in nodes if node.output not in layers for name in node.inputs)]
+        self.ends = {name: layers[name] for name in used if name in layers and name != graph.source}
+
+    def __call__(self, image: Tensor) -> tuple[Tensor, ...]:
+        if not self.ends:
+            return ()
+        if image.requires_grad and torch.is_grad_enabled():
+            return _Differentiable.apply(image, self)
+        return tuple(map(_as_tensor, self._forward([_as_array(image)])))
+
+    @cached_property
+    def _forward(self) -> Program:
+        return Program([self._image], [layer.value for layer in self.ends.values()], self._threads)
+
+    @cached_property
+    def both_ways(self) -> tuple[Program, Program]:
+        """A forward pass that also gives its notes, and a backward one that takes them after the gradients."""
+        ends = list(self.ends.values())
+        gradients = [Value(layer.value.shape) for layer in ends]
+        gradient, notes = carried_back(zip(ends, gradients, strict=True))
+        return (
+            Program([self._image], [*(layer.value for layer in ends), *notes.values()], self._threads),
+            Program([*gradients, *notes], [gradient], self._threads),
+        )
+
+
+class _Differentiable(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, image: Tensor, trunk: _Trunk) -> tuple[Tensor, ...]:
+        forward, ctx.backward_program = trunk.both_ways
+        results = forward([_as_array(image)])
+        ctx.notes = results[len(trunk.ends) :]
+        return tuple(map(_as_tensor, results[: len(trunk.ends)]))
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return _as_tensor(*ctx.backward_program([*map(_as_array, gradients), *ctx.notes])), None
+
+
+def _as_array(image: Tensor) -> Any:
+    return image.detach().permute(0, 2, 3, 1).contiguous().numpy()
+
+
+def _as_tensor(array: Any) -> Tensor:
+    return torch.from_numpy(array).permute(0, 3, 1, 2)

@@ -1,0 +1,117 @@
+"""Expressions over TFLite's operators, and a program that computes some of them from others."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from threading import Lock
+from typing import Any, TypeVar
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Value:
+    """A tensor. Without an operator it is an input. Images are 1 x height x width x channels."""
+
+    shape: tuple[int, ...]
+    operator: str = ""
+    inputs: Sequence["Value | np.ndarray"] = field(default=(), repr=False)
+    options: Any = None
+    dtype: str = "float32"
+    grid: tuple[float, int] | None = None
+    """The step and the zero of an 8-bit tensor."""
+
+
+def in_order(last: Sequence[T], needs: Callable[[T], Iterable[T]]) -> list[T]:
+    """`last` and all that they need, each after its needs."""
+    order: dict[T, None] = {}
+    pending = list(reversed(last))
+    while pending:
+        if missing := [one for one in needs(pending[-1]) if one not in order]:
+            pending += reversed(missing)
+        else:
+            order[pending.pop()] = None
+    return list(order)
+
+
+class Program:
+    def __init__(self, inputs: Sequence[Value], outputs: Sequence[Value], threads: int) -> None:
+        file, self._inputs, self._outputs = _export(inputs, outputs)
+        self._types = [value.dtype for value in inputs]
+        _first_start()
+        self._interpreter = Interpreter(model_content=file, num_threads=threads)
+        self._interpreter.allocate_tensors()
+        self._lock = Lock()
+
+    def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Each input's bytes are read as the type that it was declared with."""
+        with self._lock:
+            for index, array, dtype in zip(self._inputs, arrays, self._types, strict=True):
+                self._interpreter.set_tensor(index, array.view(dtype))
+            self._interpreter.invoke()
+            return [self._interpreter.get_tensor(index) for index in self._outputs]
+
+
+def _export(inputs: Sequence[Value], outputs: Sequence[Value]) -> tuple[bytes, list[int], list[int]]:
+    """A TFLite file, and the numbers that the inputs and outputs have in it."""
+    tensors: list[schema.TensorT] = []
+    buffers, operators = [schema.BufferT()], []
+    numbers: dict[Value, int] = {}
+    codes: dict[int, int] = {}
+
+    def number_of(one: Value | np.ndarray) -> int:
+        if isinstance(one, Value) and one in numbers:
+            return numbers[one]
+        tensor = schema.TensorT(list(map(int, one.shape)), getattr(schema.TensorType, str(one.dtype).upper()))
+        if isinstance(one, np.ndarray):
+            tensor.buffer = len(buffers)
+            buffers.append(schema.BufferT(np.frombuffer(one.tobytes(), np.uint8)))
+        else:
+            numbers[one] = len(tensors)
+            if one.grid:
+                tensor.quantization = schema.QuantizationParametersT(
+                    scale=one.grid[:1], zeroPoint=one.grid[1:]
+                )
+        tensors.append(tensor)
+        return len(tensors) - 1
+
+    for value in in_order(outputs, lambda value: (one for one in value.inputs if isinstance(one, Value))):
+        if value.operator:
+            code = codes.setdefault(getattr(schema.BuiltinOperator, value.operator), len(codes))
+            kind = getattr(schema.BuiltinOptions, type(value.options).__name__.removesuffix("T"), 0)
+            operands = list(map(number_of, value.inputs))
+            operators.append(schema.OperatorT(code, operands, [number_of(value)], kind, value.options))
+    entries, exits = list(map(number_of, inputs)), list(map(number_of, outputs))
+    network = schema.SubGraphT(tensors, entries, list(dict.fromkeys(exits)), operators)
+    listed = [schema.OperatorCodeT(min(code, 127), builtinCode=code) for code in codes]
+    builder = flatbuffers.Builder(sum(len(one.data) for one in buffers[1:]) + 512 * len(tensors))
+    builder.Finish(schema.ModelT(3, listed, [network], buffers=buffers).Pack(builder), b"TFL3")
+    return bytes(builder.Output()), entries, exits
+
+
+@cache
+def _first_start() -> None:
+    """LiteRT announces itself on standard error once in each process, and has no setting against that."""
+    x = Value((1,))
+    file, _, _ = _export([x], [Value((1,), "RELU6", [x])])
+    with _standard_error_closed():
+        Interpreter(model_content=file).allocate_tensors()
+
+
+@contextmanager
+def _standard_error_closed() -> Iterator[None]:
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
