@@ -42,15 +42,18 @@ def main() -> None:
             placed = people[0].through(Frame(np.linalg.inv(view.frame.matrix), view.frame.size))
             answers += read_bmis(view.of(saved, uploaded), [placed], estimator)
         held.append([answer in target for answer in answers])
-        if answers[1] is not None:
-            pulls.append((answers[1] - decoy) * np.sign(before - decoy))
+        if None not in answers[:2]:
+            pulls.append((np.array(answers[:2]) - decoy) * np.sign(before - decoy))
     for channel, column in zip(CHANNELS, np.transpose(held), strict=True):
         print(f"{channel}: {Rate.of(column)}")
     print(
         f"all: {Rate.of(np.all(held, 1))}; median SSIM of the head {np.median(ssims):.3f},"
         f" CPU s {np.median(seconds):.1f}"
     )
-    print(f"After upload it lies a median {np.median(pulls):.2f} from the decoy, toward its old value.")
+    for channel, column in zip(CHANNELS[:2], np.transpose(pulls), strict=True):
+        print(
+            f"{channel}: a mean {column.mean():+.2f} toward its old value; on that side {Rate.of(column > 0)}"
+        )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The searches on linear models, whose optimum is known."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from bodyveil.attacks.bmi.minimal import minimal_change
 from bodyveil.attacks.bmi.paper import algorithm_1
 from bodyveil.attacks.bmi.problem import Problem
 from bodyveil.attacks.bmi.query import query_change
+from bodyveil.attacks.bmi.robust import robust_change
 from bodyveil.attacks.bmi.rounding import best_in_l2
 from bodyveil.errors import UsageError
 
@@ -163,3 +165,23 @@ def test_ranges_as_people_type_them(typed, wanted):
 def test_a_range_that_holds_nothing_is_refused(typed, cause):
     with pytest.raises(UsageError, match=cause):
         Range.of(typed)
+
+
+@pytest.mark.parametrize("target", [Range(28.5, 31.5), Range(18.5, 21.5)])
+def test_a_centred_robust_change_does_not_stop_on_the_side_that_it_came_from(target):
+    def mean_lag(centred):
+        lags = []
+        for seed in range(8):
+            linear, random = Linear(seed, target), np.random.default_rng(seed)
+            problem = replace(linear.problem, confirm=lambda change, p=linear.problem: p.at(change) in target)
+
+            def copy(x, problem=problem, random=random):
+                """Keeps each value's change only in part, as a JPEG does."""
+                kept = torch.tensor(random.exponential(1, x.shape))
+                return problem.estimate(problem.image + kept * (x - problem.image))
+
+            found = robust_change(problem, copy, target.inner(target.high), centred=centred)
+            lags.append((problem.at(found.change) - target.centre) * np.sign(START - target.centre))
+        return np.mean(lags)
+
+    assert -0.5 < mean_lag(True) < 0 < mean_lag(False)

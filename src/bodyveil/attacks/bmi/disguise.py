@@ -1,5 +1,6 @@
 """For `protect`: a faint change that gives each person a chosen BMI, and outlasts posting the photo."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,6 +20,8 @@ from bodyveil.photos.frames import Frame, Pixels, size_of
 from bodyveil.photos.people import Person
 from bodyveil.photos.photo import Photo, PhotoLike, read_photo
 
+_DITHER_SHARE = 0.2
+
 
 def move_bmis(
     source: PhotoLike,
@@ -32,11 +35,13 @@ def move_bmis(
 ) -> Pixels:
     """One target for each person. Anyone whom the model cannot read is left as they are.
 
-    It aims at the centre of a range, since landing on the nearest edge would tell which side the truth is on.
+    It aims near the centre of a range, since landing on the nearest edge would tell on which side the truth is.
     The result is the best attempt: judging it is left to the caller.
     """
     original = photo = read_photo(source)
     random = np.random.default_rng(seed)
+    # Not from the seed, which an observer can guess. The original's pixels they do not have.
+    secret = np.random.default_rng(list(hashlib.sha256(original.pixels[::7, ::7].tobytes()).digest()))
     jobs = [(person, Range.of(target)) for person, target in zip(people, targets, strict=True)]
     # Heads close together share pixels, so all but the last are looked at again.
     for index, (person, target) in enumerate(jobs + jobs[:-1]):
@@ -50,9 +55,16 @@ def move_bmis(
         if index >= len(jobs) and problem.confirm(torch.zeros_like(canvas.values)):
             continue
         sample = scene.sampler(POSTED, photo.size, random)
-        found = robust_change(problem, sample, target.inner(target.high), max_steps)
+        found = robust_change(problem, sample, _aim(target, secret), max_steps, centred=True)
         photo = _within(original, canvas.applied(found.change), window, max_change_levels)
     return photo.pixels
+
+
+def _aim(target: Range, secret: np.random.Generator) -> Range:
+    """Each kind of copy keeps a small bias that depends on the old estimate. A random offset drowns it."""
+    width = target.high - target.low
+    middle = target.centre + _DITHER_SHARE * width * secret.uniform(-1, 1)
+    return Range(middle - width / 20, middle + width / 20)
 
 
 def _read(person: Person, estimator: BmiEstimator, pixels: Pixels, copy: Frame) -> Reading | None:
