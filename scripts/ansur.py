@@ -18,11 +18,10 @@ GIRTHS = {
 }
 EXTENTS = {"waist": ("waistbreadth", "waistdepth"), "hip": ("hipbreadth", "buttockdepth")}
 COLUMNS = (*GIRTHS.values(), *(column for pair in EXTENTS.values() for column in pair))
-NAMES = ("bmi at 1.70 m", *COLUMNS)
 
 
 def surveyed(folder: Path, half: int) -> np.ndarray:
-    """People x NAMES, lengths as shares of height: even (0) or odd (1) rows, as many men as women."""
+    """People x (BMI at 1.70 m, then COLUMNS), lengths as shares of height: even (0) or odd (1) rows, as many men as women."""
     sexes = []
     for sex in ("FEMALE", "MALE"):
         path = folder / f"ANSUR_II_{sex}_Public.csv"
@@ -41,7 +40,7 @@ def _proportions(row: dict[str, str]) -> list[float]:
 
 
 def modelled(model: BodyModel, shapes: np.ndarray) -> np.ndarray:
-    """Shapes x NAMES."""
+    """Shapes x the same measurements."""
     return np.array(
         [
             [

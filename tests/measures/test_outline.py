@@ -44,7 +44,7 @@ def test_edges_are_found_between_pixels_and_not_at_the_photos_border():
 
 def test_a_body_matches_itself_everywhere():
     comparison = gauge(standing(25), 25).compare(outline(standing(25)))
-    assert comparison.matched
+    assert comparison.enough and not comparison.missed
     assert {"waist", "hips", "neck", "face", "left forearm", "right calf"} <= set(comparison.ratios)
 
 
@@ -92,16 +92,16 @@ def test_an_outline_that_is_gone_does_not_pass(level):
     "bands", [(), ("waist", "left thigh", "right thigh"), ("face", "neck", "left calf", "right forearm")]
 )
 def test_too_few_widths_prove_nothing(bands):
-    assert not Comparison(dict.fromkeys(bands, 1.0), np.empty(0)).matched
+    assert not Comparison(dict.fromkeys(bands, 1.0), np.empty(0)).enough
 
 
 def test_chest_and_shoulders_suffice_only_in_a_half_length_photo():
-    def matched(*bands, half_length):
-        return Comparison(dict.fromkeys(bands, 1.0), np.empty(0), half_length).matched
+    def enough(*bands, half_length):
+        return Comparison(dict.fromkeys(bands, 1.0), np.empty(0), half_length).enough
 
-    assert matched("chest", "shoulders", half_length=True)
-    assert not matched("chest", "shoulders", half_length=False)
-    assert not matched("face", "shoulders", half_length=True)
+    assert enough("chest", "shoulders", half_length=True)
+    assert not enough("chest", "shoulders", half_length=False)
+    assert not enough("face", "shoulders", half_length=True)
 
 
 def test_the_worse_of_two_readings_keeps_every_miss():

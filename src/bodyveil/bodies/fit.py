@@ -68,13 +68,7 @@ class Fit:
 
     def vertices_in_photo(self, shape: np.ndarray | None = None) -> np.ndarray:
         """Vertices x 2: the fitted body, or any other shape in its pose and place."""
-        return self.camera.project(self._shaped(shape).vertices)
-
-    def joints_in_photo(self, shape: np.ndarray | None = None) -> np.ndarray:
-        return self.camera.project(self._shaped(shape).joints)
-
-    def _shaped(self, shape: np.ndarray | None) -> Body:
-        return self.body if shape is None else self.body.with_shape(shape)
+        return self.camera.project((self.body if shape is None else self.body.with_shape(shape)).vertices)
 
 
 def fit_body(

@@ -51,10 +51,6 @@ class Comparison:
     def missed(self) -> list[str]:
         return [band for band, ratio in self.ratios.items() if not abs(ratio - 1) <= TOLERANCE]
 
-    @property
-    def matched(self) -> bool:
-        return self.enough and not self.missed
-
     def worse(self, other: "Comparison") -> "Comparison":
         """For each band, whichever of two readings by one gauge is further off."""
         pairs = {band: np.array([ratio, other.ratios[band]]) for band, ratio in self.ratios.items()}

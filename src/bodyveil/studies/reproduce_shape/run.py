@@ -23,8 +23,6 @@ from bodyveil.studies.reproduce_shape.plan import EXHAUSTIVE, QUICK, Plan
 from bodyveil.studies.reproduce_shape.subjects import Sample, gather
 from bodyveil.studies.reproduce_shape.tables import conditions
 
-"""Wraps the items of a long job, given their count and a label."""
-
 
 @dataclass(frozen=True)
 class Reproduction:
