@@ -21,7 +21,7 @@ COLUMNS = (*GIRTHS.values(), *(column for pair in EXTENTS.values() for column in
 
 
 def surveyed(folder: Path, half: int) -> np.ndarray:
-    """People x (BMI at 1.70 m, then COLUMNS), lengths as shares of height: even (0) or odd (1) rows, as many men as women."""
+    """BMI at 1.70 m, then COLUMNS as shares of height, in even (0) or odd (1) rows. Half are women."""
     sexes = []
     for sex in ("FEMALE", "MALE"):
         path = folder / f"ANSUR_II_{sex}_Public.csv"

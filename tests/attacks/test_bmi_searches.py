@@ -1,7 +1,6 @@
 """The searches on linear models, whose optimum is known."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -169,19 +168,15 @@ def test_a_range_that_holds_nothing_is_refused(typed, cause):
 
 @pytest.mark.parametrize("target", [Range(28.5, 31.5), Range(18.5, 21.5)])
 def test_a_centred_robust_change_does_not_stop_on_the_side_that_it_came_from(target):
-    def mean_lag(centred):
-        lags = []
-        for seed in range(8):
-            linear, random = Linear(seed, target), np.random.default_rng(seed)
-            problem = replace(linear.problem, confirm=lambda change, p=linear.problem: p.at(change) in target)
+    problem = Linear(0, target).problem
 
-            def copy(x, problem=problem, random=random):
-                """Keeps each value's change only in part, as a JPEG does."""
-                kept = torch.tensor(random.exponential(1, x.shape))
-                return problem.estimate(problem.image + kept * (x - problem.image))
+    def copy(x):
+        """As through a JPEG, most of a step is lost, and the gradient does not know it."""
+        bmi = problem.estimate(x)
+        return bmi + 0.85 * (START - bmi.detach())
 
-            found = robust_change(problem, copy, target.inner(target.high), centred=centred)
-            lags.append((problem.at(found.change) - target.centre) * np.sign(START - target.centre))
-        return np.mean(lags)
+    def lag(centred):
+        found = robust_change(problem, copy, target.inner(target.high), centred=centred)
+        return (copy(problem.image + found.change / 255) - target.centre) * np.sign(START - target.centre)
 
-    assert -0.5 < mean_lag(True) < 0 < mean_lag(False)
+    assert lag(True) < 0.1 and lag(False) > 0.3

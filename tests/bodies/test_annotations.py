@@ -65,6 +65,10 @@ def test_coco_annotations_give_the_named_photos_people_and_polygons(read):
     assert read(coco(), "wall.jpg") == []
 
 
+def test_a_size_that_is_written_as_text_is_the_same_size(read):
+    assert read(coco() | {"images": [{"id": 7, "file_name": "me.jpg", "width": "200", "height": 100.0}]})
+
+
 def test_coco_results_name_photos_by_number(read):
     results = [{"image_id": 785, "keypoints": numbers(third=0.8)}, {"image_id": 9, "keypoints": numbers()}]
     (person,) = read(results, "000000000785.jpg")

@@ -46,11 +46,11 @@ class KeypointFile:
             self._index(json.loads(self.path.read_bytes()))
         except OSError as error:
             raise DataError(f"{path} cannot be read: {error.strerror}.") from error
-        except (ValueError, RecursionError) as error:
+        except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
             raise DataError(f"{path} is not JSON: {error}.") from error
         except KeyError as error:
             raise DataError(f"{path} is neither OpenPose's JSON nor COCO's: it lacks {error}.") from error
-        except (TypeError, AttributeError) as error:
+        except (TypeError, AttributeError, ValueError, OverflowError) as error:
             raise DataError(f"{path} is not laid out as OpenPose's JSON or COCO's.") from error
 
     @property
@@ -93,7 +93,7 @@ class KeypointFile:
                     self._ambiguous.add(key)
                 by_id[image["id"]] = self._by_photo[key]
                 if "width" in image:
-                    self._sizes[key] = image["width"], image["height"]
+                    self._sizes[key] = round(float(image["width"])), round(float(image["height"]))
             for record in contents["annotations"]:
                 by_id.get(record["image_id"], []).append(record)
         else:

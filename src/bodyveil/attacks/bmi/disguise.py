@@ -35,7 +35,7 @@ def move_bmis(
 ) -> Pixels:
     """One target for each person. Anyone whom the model cannot read is left as they are.
 
-    It aims near the centre of a range, since landing on the nearest edge would tell on which side the truth is.
+    It aims near the centre of a range, since the nearest edge would tell on which side the truth is.
     The result is the best attempt: judging it is left to the caller.
     """
     original = photo = read_photo(source)
