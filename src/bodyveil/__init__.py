@@ -24,6 +24,7 @@ _HOMES = {
     "bmi_estimator": "estimators.bmi.catalog",
     "Crop": "estimators.bmi.protocol",
     "read_dataset": "studies.datasets.bmi",
+    "audit": "studies.audit",
     "train_bmi": "studies.train_bmi",
     "reproduce_shape": "studies.reproduce_shape",
     "reproduce_bmi": "studies.reproduce_bmi",

@@ -57,6 +57,9 @@ class KeypointFile:
     def names_photos(self) -> bool:
         return None not in self._by_photo
 
+    def lists(self, photo: Path) -> bool:
+        return _key(photo.name) in self._by_photo
+
     def people(self, photo: Path | None, size: Size) -> list[Person]:
         """Largest first. A photo in memory has no name, so the file must then be about one photo only."""
         key = _key(photo.name) if photo and self.names_photos else None

@@ -8,6 +8,7 @@ import typer
 from bodyveil.cli import (
     attack_bmi,
     attack_keypoints,
+    audit,
     check,
     models,
     protect,
@@ -32,6 +33,7 @@ app.command("protect", cls=protect.Command)(protect.command)
 app.command("check")(check.command)
 app.command("models")(models.command)
 app.command("train-bmi")(train_bmi.command)
+app.command("audit")(audit.command)
 app.command("serve")(serve.command)
 app.add_typer(attack, name="attack")
 app.add_typer(reproduce, name="reproduce")

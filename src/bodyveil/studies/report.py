@@ -21,6 +21,7 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; max-width: 76rem; margin: 2rem auto;
   padding: 0 1rem }
+p.lead { font-size: 1.25rem; font-weight: 600 }
 h2 { margin-top: 2.5rem }
 p, li, figcaption { max-width: 50rem }
 figure { margin: 1.5rem 0; overflow-x: auto }
@@ -45,6 +46,10 @@ class Report:
 
     def paragraph(self, text: str) -> None:
         self._parts.append(_tag("p", text))
+
+    def lead(self, text: str) -> None:
+        """The sentence that a reader must not miss."""
+        self._parts.append(_tag("p", text, ' class="lead"'))
 
     def bullets(self, items: Iterable[str]) -> None:
         self._parts.append(f"<ul>{_tags('li', items)}</ul>")

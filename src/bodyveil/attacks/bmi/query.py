@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from bodyveil.attacks.bmi.problem import Found, Problem
 
@@ -11,11 +12,14 @@ _SIDES = (0.2, 0.05)
 _HALF_LIFE = 150
 
 
-def query_change(problem: Problem, random: np.random.Generator, queries: int = DEFAULT_QUERIES) -> Found:
+def query_change(
+    problem: Problem, random: np.random.Generator, queries: int = DEFAULT_QUERIES, start: Tensor | None = None
+) -> Found:
     """A query sets one square to its upper or lower limit in each channel, and is kept if it comes closer."""
     channels = problem.image.shape[1]
     places = (problem.limit[0].amax(0) > 0).nonzero().cpu().numpy()
-    change, goal = torch.zeros_like(problem.image), problem.target.inner(0.05)
+    change = torch.zeros_like(problem.image) if start is None else problem.allowed(start)
+    goal = problem.target.inner(0.05)
     distance, asked = goal.distance(problem.at(change)), 1
     while asked < queries:
         share = _SIDES[1] + (_SIDES[0] - _SIDES[1]) * 0.5 ** (asked / _HALF_LIFE)

@@ -12,6 +12,7 @@ from bodyveil.errors import UsageError
 from bodyveil.estimators.bmi.names import DEFAULT_NAME, is_default, names_bmi_model
 from bodyveil.estimators.bmi.protocol import BmiEstimator, Crop, NetworkBmi
 from bodyveil.estimators.bmi.store import load_model, require_working
+from bodyveil.estimators.hardened import is_hardened, read_hardened
 from bodyveil.estimators.tensors import choose_device
 
 DEFAULT_HEAD = Path(__file__).with_name("face_bmi.safetensors")
@@ -36,9 +37,20 @@ def bmi_estimator(
         raise UsageError(f"Unknown BMI model {str(model)!r}. Give {DEFAULT_NAME}, or a file from train-bmi.")
     if is_default(model):
         return _default(choose_device(device))
-    loaded = load_model(Path(model), Path(model).name, choose_device(device))
+    load = _hardened if is_hardened(Path(model)) else load_model
+    loaded = load(Path(model), Path(model).name, choose_device(device))
     require_working(loaded)
     return loaded
+
+
+def _hardened(path: Path, name: str, device: torch.device) -> NetworkBmi:
+    hardened = read_hardened(path)
+    if hardened.base is None or not hardened.notes.get("reads_bmi"):
+        raise UsageError(f"{name} was not hardened from {DEFAULT_NAME} or from a model of train-bmi.")
+    with hardened.base.named() as base:
+        estimator = load_model(DEFAULT_HEAD if is_default(base) else Path(base), name, device)
+    hardened.load_into(estimator.network)
+    return estimator
 
 
 @cache

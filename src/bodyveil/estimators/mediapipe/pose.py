@@ -110,14 +110,14 @@ def person_in(outputs: Sequence[Tensor], crop: Frame) -> Person:
     """Decodes a landmark network's first four outputs."""
     landmarks, presence, silhouette, heatmaps = (output.detach()[0].cpu().numpy() for output in outputs)
     landmarks = landmarks.reshape(-1, 5)[: len(JOINTS)]
-    xy = np.array([_refined(*pair) for pair in zip(landmarks[:, :2], heatmaps, strict=False)])
+    xy = np.array([refined_joint(*pair) for pair in zip(landmarks[:, :2], heatmaps, strict=False)])
     # A hidden joint still has a position, so its confidence stays above the 0 that means missing.
     visibility = np.maximum(expit(landmarks[:, 3].astype(float)), 1e-6)
     keypoints = Keypoints(JOINTS, crop.to_photo(xy), visibility)
     return Person(keypoints, Silhouette(expit(silhouette[0]), as_sampled(crop)), float(presence[0]))
 
 
-def _refined(xy: np.ndarray, logits: np.ndarray) -> np.ndarray:
+def refined_joint(xy: np.ndarray, logits: np.ndarray) -> np.ndarray:
     """A regressed joint moves to the centre of mass of the heatmap around it, where that is confident."""
     cell = CROP_SIDE / len(logits)
     centre = (xy / cell).astype(int)

@@ -37,13 +37,13 @@ class OpenPose:
         self.name, self.device = f"openpose:{path.name}", choose_device(device)
         if not path.is_file():
             raise ModelError(f"There is no file {path}. OpenPose needs body_pose_model.pth or an ONNX file.")
-        self._network: Callable[[Tensor], list[Tensor]]
+        self.network: Callable[[Tensor], list[Tensor]]
         if path.suffix.lower() in (".pth", ".pt"):
-            self._network = read_makers_network(path).to(self.device)
-            self._channels_last, self._fixed_size = False, None
+            self.network = read_makers_network(path).to(self.device)
+            self._channels_last, self.fixed_size = False, None
         else:
-            self._network = network = ImageNetwork(path, self.device)
-            self._channels_last, self._fixed_size = network.channels_last or network.is_tflite, network.size
+            self.network = network = ImageNetwork(path, self.device)
+            self._channels_last, self.fixed_size = network.channels_last or network.is_tflite, network.size
             self._maps_and_fields(network.tried((_SHORTEST_SIDE, _SHORTEST_SIDE)))
 
     def find(self, pixels: Pixels) -> list[Person]:
@@ -67,17 +67,17 @@ class OpenPose:
 
     def _sizes(self, photo_size: Size) -> tuple[Size, Size]:
         """The photo's size inside the network's input, and that input's size."""
-        room = self._fixed_size or (_WIDEST, _HEIGHT)
+        room = self.fixed_size or (_WIDEST, _HEIGHT)
         scale = min(room[0] / photo_size[0], room[1] / photo_size[1])
         width, height = (max(round(side * scale), 1) for side in photo_size)
         padded_width, padded_height = (
             max(side + -side % _STRIDE, _SHORTEST_SIDE) for side in (width, height)
         )
-        return (width, height), self._fixed_size or (padded_width, padded_height)
+        return (width, height), self.fixed_size or (padded_width, padded_height)
 
     def _run(self, image: Tensor) -> tuple[Tensor, Tensor]:
         levels = 255 * image.flip(1)
-        return self._maps_and_fields(self._network(levels if self._channels_last else levels / 256 - 0.5))
+        return self._maps_and_fields(self.network(levels if self._channels_last else levels / 256 - 0.5))
 
     def _maps_and_fields(self, outputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Where a file gives every stage, the last one counts."""

@@ -56,7 +56,7 @@ class MoveNet:
         letterbox = Letterbox.of(size_of(pixels), self._size)
         with torch.no_grad():
             heads = self.heads(letterbox.of_pixels(pixels, self.network.device))
-        return [_person(heads, _joint_scores(heads), _cells(letterbox, heads))]
+        return [person_in(heads, joint_scores(heads), _cells(letterbox, heads))]
 
     def sightings(self, pixels: Pixels, boxes: Sequence[Box]) -> list[tuple[str, Person]]:
         return [(self.models[0], person) for person in self.find(pixels)]
@@ -64,16 +64,18 @@ class MoveNet:
     def evidence(self, shot: Shot) -> tuple[Tensor, float]:
         letterbox = Letterbox.of(shot.size, self._size)
         heads = self.heads(letterbox.of_shot(shot))
-        scores, cells = _joint_scores(heads), _cells(letterbox, heads).through(shot.frame)
+        scores, cells = joint_scores(heads), _cells(letterbox, heads).through(shot.frame)
         losses = [misplacing_loss(scores, COCO_JOINTS, cells, person, shot) for person in shot.hidden]
-        return torch.stack(losses).sum(), joints_distance([_person(heads, scores, cells)], shot.hidden, shot)
+        return torch.stack(losses).sum(), joints_distance(
+            [person_in(heads, scores, cells)], shot.hidden, shot
+        )
 
 
 def _cells(letterbox: Letterbox, heads: Heads) -> Frame:
     return letterbox.cells((heads.centre.shape[2], heads.centre.shape[1]))
 
 
-def _joint_scores(heads: Heads) -> Tensor:
+def joint_scores(heads: Heads) -> Tensor:
     """Logarithms: each heatmap, weighted towards the joint as guessed from the most central person."""
     rows, columns = heads.centre.shape[1:]
     grid = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).to(heads.centre)
@@ -87,7 +89,7 @@ def _joint_scores(heads: Heads) -> Tensor:
     return weighted(heads.heatmaps, guessed).unflatten(1, (rows, columns))
 
 
-def _person(heads: Heads, scores: Tensor, cells: Frame) -> Person:
+def person_in(heads: Heads, scores: Tensor, cells: Frame) -> Person:
     joints = np.arange(_JOINTS)
     rows, columns = np.unravel_index(scores.flatten(1).argmax(1).cpu().numpy(), scores.shape[1:])
     down, across = heads.offsets.detach().unflatten(0, (-1, 2)).cpu().numpy()[joints, :, rows, columns].T

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from torch import Tensor
+from torch import Tensor, nn
 
 from bodyveil.errors import ModelError
 from bodyveil.estimators.scalings import imagenet_normalised
@@ -14,17 +14,29 @@ from bodyveil.photos.frames import Frame
 from bodyveil.photos.keypoints import COCO_JOINTS
 
 
+class Heatmapper(nn.Module):
+    """Images of `size`, from 0 to 1, to the heatmaps of COCO's joints."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.model = _load(folder).float().eval().requires_grad_(False)
+        height, width = self.model.config.backbone_config.image_size
+        self.size = width, height
+
+    def forward(self, images: Tensor) -> Tensor:
+        # ViTPose+ has an expert for each dataset that it learned from, and COCO's comes first.
+        several = self.model.config.backbone_config.num_experts > 1
+        expert = images.new_zeros(len(images), dtype=torch.long) if several else None
+        return self.model(imagenet_normalised(images), dataset_index=expert).heatmaps
+
+
 def vitpose(folder: Path, name: str, device: torch.device) -> TopDown:
-    model = _load(folder).float().eval().requires_grad_(False).to(device)
-    backbone = model.config.backbone_config
-    # ViTPose+ has an expert for each dataset that it learned from, and COCO's comes first.
-    expert = torch.zeros(1, dtype=torch.long, device=device) if backbone.num_experts > 1 else None
+    network = Heatmapper(folder).to(device)
 
     def read(image: Tensor, region: Frame) -> Peaks:
-        return Peaks(model(imagenet_normalised(image), dataset_index=expert).heatmaps[0], region)
+        return Peaks(network(image)[0], region)
 
-    height, width = backbone.image_size
-    return TopDown(name, (width, height), [read], device)
+    return TopDown(name, network.size, [read], device)
 
 
 def _load(folder: Path) -> Any:

@@ -3,9 +3,9 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from bodyveil.errors import DataError, UsageError
@@ -14,7 +14,7 @@ from bodyveil.studies.datasets.bmi_columns import bmi_reader, gives_bmi
 from bodyveil.studies.datasets.table import Row, Table, read_table, words
 
 _TABLE_SUFFIXES = (".csv", ".tsv")
-_PHOTO_WORDS = {"photo", "image", "img", "picture", "file", "filename", "path", "filepath"}
+PHOTO_WORDS = {"photo", "image", "img", "picture", "file", "filename", "path", "filepath"}
 _PERSON_WORDS = ("person", "subject", "participant", "patient", "identity", "individual", "user")
 _IN_TRAINING = dict.fromkeys(("1", "true", "yes", "y", "train", "training"), True) | dict.fromkeys(
     ("0", "false", "no", "n", "test", "testing", "val", "valid", "validation"), False
@@ -25,10 +25,14 @@ _IN_TRAINING = dict.fromkeys(("1", "true", "yes", "y", "train", "training"), Tru
 class Example:
     row: int
     path: Path
-    bmi: float
+    label: float
     person: str
     in_training: bool | None = None
     """The table's own split, if it has one."""
+
+    @property
+    def bmi(self) -> float:
+        return self.label
 
 
 @dataclass(frozen=True)
@@ -70,8 +74,23 @@ def read_dataset(
     if path is None or not path.is_file():
         raise UsageError(f"{source} is not a CSV table of photos and BMI, and holds none.")
     table = read_table(path, gives_bmi, "a column for BMI, or columns for height and weight")
+    return dataset_of(path, table, partial(bmi_reader, system=units), photos, photo_column, person_column)
+
+
+def dataset_of(
+    path: Path,
+    table: Table,
+    labels: Callable[[Table], Callable[[Row], float]],
+    photos: PathLike | None,
+    photo_column: str | None,
+    person_column: str | None,
+) -> Dataset:
+    """`labels` makes the reader of a row's label, which raises ValueError to have the row skipped."""
     try:
-        return _dataset(path, table, _Photos(Path(photos or path.parent)), photo_column, person_column, units)
+        if not table.rows:
+            raise DataError("there are no rows below the header.")
+        folder = _Photos(Path(photos or path.parent))
+        return _dataset(path, table, folder, photo_column, person_column, labels(table))
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
 
@@ -82,14 +101,13 @@ def _dataset(
     photos: "_Photos",
     photo_name: str | None,
     person_name: str | None,
-    units: str | None,
+    label_of: Callable[[Row], float],
 ) -> Dataset:
-    if not table.rows:
-        raise DataError("there are no rows below the header.")
-    bmi_of = bmi_reader(table, units)
-    photo = _named(table, photo_name) if photo_name else _photo_column(table)
-    person = _named(table, person_name) if person_name else _person_column(table, photo)
-    split = _first(table, [("is", "training"), ("split",), ("train",), ("training",), ("set",), ("subset",)])
+    photo = column_named(table, photo_name) if photo_name else _photo_column(table)
+    person = column_named(table, person_name) if person_name else _person_column(table, photo)
+    split = first_column(
+        table, [("is", "training"), ("split",), ("train",), ("training",), ("set",), ("subset",)]
+    )
 
     def example(row: Row) -> Example:
         if any(row.cells[len(table.header) :]):
@@ -97,13 +115,13 @@ def _dataset(
         for column in (photo, person, split):
             if column is not None and not row.cells[column]:
                 raise ValueError(f"the cell under {table.header[column]!r} is empty")
-        bmi, file = bmi_of(row), photos.find(row.cells[photo])
+        label, file = label_of(row), photos.find(row.cells[photo])
         who = (
             os.path.relpath(file, photos.folder)
             if person is None
             else " ".join(_folded(row.cells[person]).split())
         )
-        return Example(row.number, file, bmi, who, None if split is None else _in_training(row.cells[split]))
+        return Example(row.number, file, label, who, None if split is None else _in_training(row.cells[split]))
 
     examples, skipped = [], []
     for row in table.rows:
@@ -123,13 +141,13 @@ def _in_training(cell: str) -> bool:
     return _IN_TRAINING[value]
 
 
-def _first(table: Table, headings: Sequence[tuple[str, ...]]) -> int | None:
+def first_column(table: Table, headings: Sequence[tuple[str, ...]]) -> int | None:
     present = [words(heading) for heading in table.header]
     return next((present.index(heading) for heading in headings if heading in present), None)
 
 
-def _named(table: Table, heading: str) -> int:
-    column = _first(table, [words(heading)])
+def column_named(table: Table, heading: str) -> int:
+    column = first_column(table, [words(heading)])
     if column is None:
         raise UsageError(f"The table has no column {heading!r}. It has: {', '.join(table.header)}.")
     return column
@@ -138,7 +156,7 @@ def _named(table: Table, heading: str) -> int:
 def _photo_column(table: Table) -> int:
     """The one whose cells name pictures; failing that, the one whose heading does."""
     columns = range(len(table.header))
-    headed = [i for i in columns if _PHOTO_WORDS & set(words(table.header[i]))]
+    headed = [i for i in columns if PHOTO_WORDS & set(words(table.header[i]))]
     holding = [
         i
         for i in columns
@@ -153,7 +171,9 @@ def _photo_column(table: Table) -> int:
 
 def _person_column(table: Table, photo: int) -> int | None:
     headings = [(word, *ending) for word in _PERSON_WORDS for ending in (("id",), (), ("name",))]
-    columns = (_first(table, [heading]) for heading in (*headings, ("name",), ("full", "name"), ("id",)))
+    columns = (
+        first_column(table, [heading]) for heading in (*headings, ("name",), ("full", "name"), ("id",))
+    )
     return next((column for column in columns if column not in (None, photo)), None)
 
 

@@ -1,0 +1,89 @@
+"""Projected gradient steps on whole levels, as a setting of the one loop."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+from torch import Tensor
+
+from bodyveil.attacks.loop import Step, StepRule, descend, within
+from bodyveil.studies.audit.answers import Answer, Look
+from bodyveil.studies.audit.bout import Bout
+from bodyveil.studies.audit.defences import with_gradient_of
+from bodyveil.studies.audit.goals import Aim
+
+_MOMENTUM = 0.75
+_PATIENCE = 0.25
+"""The share of the steps over which progress is measured."""
+
+
+@dataclass(frozen=True)
+class Climbed:
+    change: Tensor
+    score: float
+    reached: bool
+
+
+def in_whole_levels(image: Tensor) -> Tensor:
+    return with_gradient_of((255 * image).round() / 255, image)
+
+
+def falling_steps(budget: float, steps: int, first: float = 1.0) -> StepRule:
+    """Signed steps with momentum, from `first` times the budget down to a tenth of it.
+
+    A first step of the whole budget is the optimum for a linear model.
+    """
+    velocity = torch.zeros(())
+
+    def rule(step: Step, gradient: Tensor) -> Tensor:
+        nonlocal velocity
+        gradient = gradient.nan_to_num(0, 0, 0)
+        velocity = _MOMENTUM * velocity + gradient / gradient.abs().mean().clamp(min=1e-30)
+        # Where the model is flat, only chance can lead out.
+        direction = velocity.sign() if velocity.any() else torch.randn_like(gradient).sign()
+        share = 0.1 + (first - 0.1) * (1 + math.cos(math.pi * min(step.index / steps, 1) ** 0.5)) / 2
+        return step.change - share * budget * direction
+
+    return rule
+
+
+def climb(
+    bout: Bout,
+    guide: Look,
+    aim: Aim,
+    budget: int,
+    *,
+    rule: StepRule | None = None,
+    loss: Callable[[Answer], Tensor] | None = None,
+    steps: int | None = None,
+    enough: float | None = None,
+) -> Climbed:
+    """The first change that reaches the aim, or else the best one. With `enough`, it goes on to that score.
+
+    It gives up when twice its recent pace would not arrive in the steps that are left.
+    """
+    steps = steps or bout.settings.steps
+    seen: list[Climbed] = []
+
+    def objective(changed: Tensor) -> Tensor:
+        whole = in_whole_levels(changed)
+        answer = guide(whole)
+        score = aim.score(answer)
+        seen.append(Climbed((255 * (whole.detach() - bout.image)).round(), score.item(), aim.reached(answer)))
+        return loss(answer) if loss else -score
+
+    window, bests = max(round(_PATIENCE * steps), 3) + bout.draws - 1, []
+    for step in islice(
+        descend(bout.image, objective, rule or falling_steps(budget, steps), within(budget)), steps + 1
+    ):
+        if all(one.reached and one.score >= (enough or 0) for one in seen[-bout.draws :]):
+            return seen[-1]
+        bests.append(max(one.score for one in seen))
+        if len(bests) > window + 1 and not seen[-1].reached:
+            pace = (bests[-1] - bests[-1 - window]) / window
+            if bests[-1] + 2 * pace * (steps - step.index) < 0.8:
+                break
+    # Among random draws, the best is mostly the luckiest.
+    return max(seen[-1:] if bout.draws > 1 else seen, key=lambda one: (one.reached, one.score))
