@@ -19,11 +19,11 @@ from benchmarks.support.staged_lbfgs import staged_lbfgs
 from bodyveil.bodies.camera import Camera
 from bodyveil.bodies.detectors import Habits
 from bodyveil.bodies.fit import FitError, fit_body, fit_keypoints, keypoint_problem
+from bodyveil.bodies.fitting.priors import prior_terms
+from bodyveil.bodies.fitting.solver import total_energy
 from bodyveil.bodies.model import default_model, model_from_arrays
 from bodyveil.bodies.paint import render_photo
-from bodyveil.bodies.priors import prior_terms
 from bodyveil.bodies.sample import sample_body, sample_shape, true_person
-from bodyveil.bodies.solver import total_energy
 from bodyveil.estimators.mediapipe.pose import MediaPipePose
 from bodyveil.measures.shape_error import shape_errors
 from bodyveil.photos.people import Person

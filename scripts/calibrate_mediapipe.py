@@ -12,8 +12,8 @@ from scipy.optimize import least_squares
 from bodyveil.bodies.body import Body
 from bodyveil.bodies.camera import Camera
 from bodyveil.bodies.detectors import Habits, on_the_model
+from bodyveil.bodies.fitting.outline import SilhouetteTarget
 from bodyveil.bodies.model import DATA
-from bodyveil.bodies.outline import SilhouetteTarget
 from bodyveil.bodies.paint import render_photo
 from bodyveil.bodies.sample import sample_body
 from bodyveil.estimators.mediapipe.pose import MediaPipePose

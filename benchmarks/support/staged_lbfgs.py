@@ -4,10 +4,16 @@ import torch
 
 from bodyveil.bodies.body import LIMBS, ORIENTATION, POSE, POSITION, SHAPE, Body
 from bodyveil.bodies.detectors import errors_m
-from bodyveil.bodies.keypoint_term import KeypointTerm
-from bodyveil.bodies.priors import HIGHEST_ANGLES, LEAN_SPREAD, LIMIT_SOFTNESS_RAD, LOWEST_ANGLES, pose_prior
+from bodyveil.bodies.fitting.keypoint_term import KeypointTerm
+from bodyveil.bodies.fitting.priors import (
+    HIGHEST_ANGLES,
+    LEAN_SPREAD,
+    LIMIT_SOFTNESS_RAD,
+    LOWEST_ANGLES,
+    pose_prior,
+)
+from bodyveil.bodies.fitting.solver import geman_mcclure
 from bodyveil.bodies.skeleton import MOVED_BY, PARENTS, cross_matrices
-from bodyveil.bodies.solver import geman_mcclure
 
 PRIOR_WEIGHTS = (30, 10, 3, 1)
 """The priors are relaxed stage by stage, ending at the objective itself."""

@@ -12,12 +12,12 @@ from bodyveil.bodies.camera import Camera
 from bodyveil.bodies.detectors import Habits
 from bodyveil.bodies.estimate import estimate
 from bodyveil.bodies.fit import FitError, TooLittleVisible, fit_body, keypoint_problem
+from bodyveil.bodies.fitting.outline import SilhouetteTarget
+from bodyveil.bodies.fitting.priors import prior_terms
+from bodyveil.bodies.fitting.solver import normal_equations, total_energy
 from bodyveil.bodies.measurements import bmi_of, girth_to_height, shape_with_bmi
-from bodyveil.bodies.outline import SilhouetteTarget
-from bodyveil.bodies.priors import prior_terms
 from bodyveil.bodies.render import render_mask
 from bodyveil.bodies.sample import framed, sample_body, sample_shape, standing, true_keypoints, true_person
-from bodyveil.bodies.solver import normal_equations, total_energy
 from bodyveil.errors import UsageError
 from bodyveil.measures.shape_error import shape_errors
 from bodyveil.photos.frames import Frame

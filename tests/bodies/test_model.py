@@ -10,10 +10,10 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.shape_prior import survey_and_prior, trends
 from bodyveil.bodies.body import Body
+from bodyveil.bodies.fitting.priors import JointLimits, pose_prior
 from bodyveil.bodies.measurements import bmi_of, girth_to_height, height_of, shape_with_bmi
 from bodyveil.bodies.mesh import MESH_FORMATS, mesh_file
 from bodyveil.bodies.model import DATA
-from bodyveil.bodies.priors import JointLimits, pose_prior
 from bodyveil.bodies.sample import sample_body, sample_pose, sample_shape, standing, true_keypoints
 from bodyveil.bodies.skeleton import JOINT, mirrored, rotations_and_axes
 from bodyveil.errors import UsageError

@@ -10,12 +10,12 @@ import numpy as np
 from bodyveil.bodies.body import SHAPE, Body
 from bodyveil.bodies.camera import Camera
 from bodyveil.bodies.detectors import Habits, habits_of, on_the_model
-from bodyveil.bodies.keypoint_term import KeypointTerm, first_guesses
+from bodyveil.bodies.fitting.keypoint_term import KeypointTerm, first_guesses
+from bodyveil.bodies.fitting.outline import SilhouetteTarget
+from bodyveil.bodies.fitting.priors import prior_terms
+from bodyveil.bodies.fitting.refine import refine, stands_upright
+from bodyveil.bodies.fitting.solver import Term, minimise, normal_equations
 from bodyveil.bodies.model import BodyModel, default_model
-from bodyveil.bodies.outline import SilhouetteTarget
-from bodyveil.bodies.priors import prior_terms
-from bodyveil.bodies.refine import refine, stands_upright
-from bodyveil.bodies.solver import Term, minimise, normal_equations
 from bodyveil.errors import BodyveilError
 from bodyveil.photos.frames import Size
 from bodyveil.photos.keypoints import Keypoints

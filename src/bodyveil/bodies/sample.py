@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 from bodyveil.bodies.body import Body
 from bodyveil.bodies.camera import Camera
 from bodyveil.bodies.detectors import Habits
+from bodyveil.bodies.fitting.priors import pose_prior
 from bodyveil.bodies.measurements import BMI_RANGE, shape_with_bmi
 from bodyveil.bodies.model import LANDMARKS, BodyModel, default_model
-from bodyveil.bodies.priors import pose_prior
 from bodyveil.bodies.render import render_mask
 from bodyveil.bodies.skeleton import JOINT, SIDES
 from bodyveil.photos.keypoints import COCO_JOINTS, Keypoints, joint_index

@@ -13,10 +13,10 @@ from scipy.spatial import KDTree
 
 from bodyveil.bodies.body import Body
 from bodyveil.bodies.camera import Camera
+from bodyveil.bodies.fitting.solver import geman_mcclure_slope
 from bodyveil.bodies.model import Points
 from bodyveil.bodies.raster import filled, rim_edges
 from bodyveil.bodies.skeleton import PARTS
-from bodyveil.bodies.solver import geman_mcclure_slope
 from bodyveil.photos.frames import Box, Frame
 from bodyveil.photos.people import Silhouette
 

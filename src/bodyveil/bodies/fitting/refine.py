@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bodyveil.bodies.body import Body
-from bodyveil.bodies.keypoint_term import KeypointTerm
-from bodyveil.bodies.outline import FAR_M, Match, SilhouetteTarget
-from bodyveil.bodies.priors import pose_prior, prior_terms
+from bodyveil.bodies.fitting.keypoint_term import KeypointTerm
+from bodyveil.bodies.fitting.outline import FAR_M, Match, SilhouetteTarget
+from bodyveil.bodies.fitting.priors import pose_prior, prior_terms
+from bodyveil.bodies.fitting.solver import minimise, total_energy
 from bodyveil.bodies.skeleton import JOINT, LEGS, SIDES
-from bodyveil.bodies.solver import minimise, total_energy
 from bodyveil.photos.keypoints import Keypoints, other_side
 
 ROUNDS = 16

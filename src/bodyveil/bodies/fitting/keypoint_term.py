@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 from bodyveil.bodies.body import Body
 from bodyveil.bodies.camera import Camera
 from bodyveil.bodies.detectors import errors_m
+from bodyveil.bodies.fitting.priors import pose_prior
+from bodyveil.bodies.fitting.solver import geman_mcclure, geman_mcclure_slope
 from bodyveil.bodies.model import BodyModel, Points
-from bodyveil.bodies.priors import pose_prior
-from bodyveil.bodies.solver import geman_mcclure, geman_mcclure_slope
 from bodyveil.photos.keypoints import Keypoints
 
 _YAWS = np.radians(np.arange(-180, 180, 15))

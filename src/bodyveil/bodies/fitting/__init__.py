@@ -1,0 +1,1 @@
+"""The parts of `bodies.fit`: the terms of its objective, and the solver."""
