@@ -27,7 +27,8 @@ def command(
         str,
         typer.Argument(
             metavar="MODEL",
-            help="An .onnx or .tflite file, a file from train-bmi or from fine-tuning, face-bmi, mediapipe-lite (-full, -heavy), vitpose, yolo:FILE, movenet:FILE or openpose:FILE.",
+            help="An .onnx or .tflite file, a file from train-bmi or from fine-tuning, face-bmi, "
+            "mediapipe-lite (-full, -heavy), vitpose, yolo:FILE, movenet:FILE or openpose:FILE.",
         ),
     ],
     dataset: Annotated[
@@ -41,7 +42,8 @@ def command(
         float | None,
         _option(
             "X",
-            "How far an answer must move: in a regressor's unit, or for a joint as a share of the person's size (0.05).",
+            "How far an answer must move: in a regressor's unit, or for a joint as a share of the person's "
+            "size (0.05).",
             _GOAL,
         ),
     ] = None,
@@ -61,6 +63,9 @@ def command(
     surrogate: Annotated[
         str | None, _option("MODEL", "A similar model, to transfer attacks from.", _GOAL)
     ] = None,
+    quick: Annotated[
+        bool, _flag("--quick", "Leave out the papers' attacks and the channels.", _GOAL)
+    ] = False,
     fail_above: Annotated[
         str | None, _option("RATE", "Exit with 1 if more is fooled: 0.2 or 20%.", _GATE)
     ] = None,
@@ -85,10 +90,10 @@ def command(
     ] = None,
     tune_steps: Annotated[int | None, _option("N", "Batches of 8. Default: 300.", _DEFENCES)] = None,
     tune_budget: Annotated[
-        float | None, _option("LEVELS", "What it trains against. Default: 4.", _DEFENCES)
+        float | None, _option("LEVELS", "The most that it trains against. Default: 4.", _DEFENCES)
     ] = None,
     tune_rate: Annotated[
-        float | None, _option("X", "Step, relative to the weights. Default: 0.003.", _DEFENCES)
+        float | None, _option("X", "Step, relative to the weights. Default: tried out.", _DEFENCES)
     ] = None,
     size: Annotated[
         str | None, _option("WxH", "The input's size, where the file leaves it open.", _FEED)

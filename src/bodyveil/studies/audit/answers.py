@@ -19,7 +19,10 @@ from bodyveil.studies.audit.feed import Feed
 _NAMED_JOINTS = SKELETONS | {len(JOINTS): JOINTS}
 _FEWEST_JOINTS, _MOST_JOINTS = 2, 512
 _LARGEST_FRACTION = 2
-_EXPECTED = "Expected, for a batch of N: one number each (N or Nx1), keypoints (NxJx2 or NxJx3), or heatmaps (NxJxHxW)"
+_EXPECTED = (
+    "Expected, for a batch of N: one number each (N or Nx1), keypoints (NxJx2 or NxJx3), "
+    "or heatmaps (NxJxHxW)"
+)
 
 
 @dataclass(frozen=True)

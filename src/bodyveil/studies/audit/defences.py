@@ -1,4 +1,4 @@
-"""Defences that stand in front of a model. Each gives its real answer, and a gradient that sees through it."""
+"""Defences in front of a model. Each gives its real answer, with a gradient that sees through it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -107,6 +107,7 @@ def _size(typed: Any) -> tuple[int, int]:
         side.is_integer() and SHORTEST_SIDE <= side <= LONGEST_SIDE for side in sides
     ):
         raise UsageError(
-            f"The size is WIDTHxHEIGHT or one side, each from {SHORTEST_SIDE} to {LONGEST_SIDE}, not {typed!r}."
+            f"The size is WIDTHxHEIGHT or one side, each from {SHORTEST_SIDE} to {LONGEST_SIDE}, not "
+            f"{typed!r}."
         )
     return int(sides[0]), int(sides[-1])

@@ -1,10 +1,13 @@
-"""Adversarial fine-tuning: the model learns to give its own old answers, on clean and attacked pictures alike.
+"""Adversarial fine-tuning: the model learns to give its own old answers on attacked pictures too.
 
 It needs no labels, and what else the model gives, such as a mask or scores, is held in place the same way.
+Against a full attack from the start, the quickest way to be robust is to answer a constant. So the budget
+starts small, and grows only as fast as the model copes.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -24,28 +27,38 @@ from bodyveil.studies.audit.settings import AuditSettings
 from bodyveil.studies.progress import Progress
 
 BATCH = 8
-ATTACK_STEPS = 3
+ATTACK_STEPS = 2
 CLEAN_WEIGHT = 2.0
-_RAMP = 0.5
-"""The share of the steps over which the budget grows. At full size from the start, a constant answer wins."""
-_WARM_UP = 0.05
+BEARABLE = 0.8
+"""In tolerances: the budget grows while the attack adds less error than this, and shrinks otherwise."""
+FIRST_MOVE = 2.0
+"""In tolerances: how far the first step may move clean answers, at the rate that is chosen."""
+_FIRST_BUDGET, _GROWTH = 0.2, 1.08
+_RATES = [0.03 / 2**halvings for halvings in range(14)]
+_WARM_UP_STEPS = 10
 _SMALLEST_SCALE = 0.01
 _FEWEST_VALUES = 5
 """A graph's smaller constants are mostly its normalisation."""
 
 
+@dataclass(frozen=True)
+class Tuned:
+    weights: dict[str, Tensor]
+    """Those that changed."""
+    rate: float
+    budget: float
+    """In levels: what it was being trained against at the end."""
+
+
 def weights_of(module: nn.Module) -> dict[str, Tensor]:
     """What fine-tuning changes. Running statistics stay, so that it trains the model as it is deployed."""
     if isinstance(module, Graph):
-        fixed = {
-            name for node in module.nodes if node.operator == "BatchNormalization" for name in node.inputs[3:]
-        }
-        constants = module.constants().items()
+        norms = (node for node in module.nodes if node.operator == "BatchNormalization")
+        fixed, constants = {name for node in norms for name in node.inputs[3:]}, module.constants().items()
         named = {name: one for name, one in constants if name not in fixed and one.numel() >= _FEWEST_VALUES}
-    else:  # our DINOv2 keeps its weights as buffers
-        named = dict(module.named_parameters()) | {
-            name: one for name, one in module.named_buffers() if "/" in name
-        }
+    else:  # our DINOv2 keeps its weights as buffers, named by their paths
+        buffers = {name: one for name, one in module.named_buffers() if "/" in name}
+        named = dict(module.named_parameters()) | buffers
     return {name: tensor for name, tensor in named.items() if tensor.is_floating_point()}
 
 
@@ -57,89 +70,134 @@ def fine_tune(
     settings: AuditSettings,
     random: np.random.Generator,
     progress: Progress,
-) -> dict[str, Tensor]:
-    """Changes the student's weights, and returns those that it changed."""
+) -> Tuned:
+    """Changes the student's weights."""
     assert student.module is not None
     weights, steps = weights_of(student.module), settings.tune_steps
-    groups = [
-        {
-            "params": [weight.requires_grad_()],
-            "lr": settings.tune_rate
-            * max(weight.detach().float().square().mean().sqrt().item(), _SMALLEST_SCALE),
-        }
-        for weight in weights.values()
-    ]
-    optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99))
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / (_WARM_UP * steps + 1), 1, 2 * (1 - step / steps))
-    )
-    order = np.concatenate(
-        [random.permutation(len(pictures)) for _ in range(math.ceil(steps * BATCH / len(pictures)))]
-    )
-    failures = 0
+    scales = {weight.requires_grad_(): _scale_of(weight.detach()) for weight in weights.values()}
+    # Adam moves these from 0 at a rate of 1, which lets each channel of a weight have a rate of its own.
+    moves = {weight: torch.zeros_like(weight) for weight in scales}
+    optimiser = torch.optim.Adam(moves.values(), lr=1, betas=(0.9, 0.99))
+    batches = _batches(pictures, random, student.device)
+    rate, budgets, faults = settings.tune_rate, [_FIRST_BUDGET], 0
     for step in progress(range(steps), steps, "Fine-tuning"):
-        images = torch.cat(
-            [_varied(pictures[index], random, student.device) for index in order[step * BATCH :][:BATCH]]
-        )
-        budget = settings.tune_budget * min((step + 1) / (_RAMP * steps), 1)
-        optimiser.zero_grad()
+        for weight in scales:
+            weight.grad = None
         try:
-            _learn(student, teacher, images, goal, budget)
+            lesson = _Lesson(student, teacher, next(batches), goal)
+            harm = lesson.learn(budgets[-1])
+            rate = rate or _rate_for(lesson, scales)
         except ModelFault as fault:
-            if (failures := failures + 1) > steps // 2:
+            if (faults := faults + 1) > steps // 2:
                 raise ModelError(f"Fine-tuning stopped, since in most batches {fault}.") from fault
-        else:
-            if nn.utils.clip_grad_norm_(weights.values(), 1.0).isfinite():
-                optimiser.step()
-        schedule.step()
-    changed = {name: weight for name, weight in weights.items() if weight in optimiser.state}
-    for weight in weights.values():
+            continue
+        share = min((step + 1) / _WARM_UP_STEPS, 1, 2.5 * (1 - step / steps))
+        if nn.utils.clip_grad_norm_(scales, 1.0).isfinite():
+            for weight, move in moves.items():
+                move.zero_().grad = weight.grad
+            optimiser.step()
+            with torch.no_grad():
+                for weight, move in moves.items():
+                    weight.addcmul_(move, scales[weight], value=share * rate)
+        budgets.append(min(budgets[-1] * _GROWTH ** (1 if harm < BEARABLE else -1), settings.tune_budget))
+    for weight in scales:
         weight.requires_grad_(False).grad = None
-    return changed
+    changed = {name: weight for name, weight in weights.items() if moves[weight] in optimiser.state}
+    return Tuned(changed, rate or 0.0, float(np.median(budgets[-math.ceil(steps / 10) :])))
 
 
-def _learn(student: Model, teacher: Model, images: Tensor, goal: Shift | Displace, budget: float) -> None:
-    with torch.no_grad():
-        wanted = teacher.answers(images, whole=True)
+class _Lesson:
+    """One batch, with the old model's answers. An error is log(1 + a distance in tolerances)."""
 
-    def error(changed: Tensor, whole: bool) -> Tensor:
-        pairs = zip(student.answers(changed, whole), wanted, strict=True)
-        return torch.stack([_error(answer, old, goal, whole) for answer, old in pairs]).mean()
+    def __init__(self, student: Model, teacher: Model, images: Tensor, goal: Shift | Displace) -> None:
+        self._student, self._images, self._goal = student, images, goal
+        with torch.no_grad():
+            self._wanted = teacher.answers(images, whole=True)
 
-    start = budget * (2 * torch.rand_like(images) - 1)
-    attack = descend(
-        images,
-        lambda changed: -error(changed, False),
-        signed_steps(2 * budget / ATTACK_STEPS),
-        within(budget),
-        start,
-    )
-    change = next(islice(attack, ATTACK_STEPS - 1, None)).change
-    error(images + change / 255, True).backward()
-    (CLEAN_WEIGHT * error(images, True)).backward()
+    def learn(self, budget: float) -> float:
+        """Leaves gradients on the weights, and returns how much error the attack added."""
+        start = budget * (2 * torch.rand_like(self._images) - 1)
+        rule = signed_steps(1.5 * budget / ATTACK_STEPS)
+        attack = descend(self._images, lambda images: -self._errors(images)[0], rule, within(budget), start)
+        taken = list(islice(attack, ATTACK_STEPS))
+        error, others = self._errors(self._images + taken[-1].change / 255, whole=True)
+        (error + others).backward()
+        (CLEAN_WEIGHT * torch.add(*self._errors(self._images[: BATCH // 2], whole=True))).backward()
+        return math.expm1(error.item()) - math.expm1(-taken[0].loss)
 
+    def clean_error(self) -> float:
+        try:
+            with torch.no_grad():
+                return math.expm1(self._errors(self._images[: BATCH // 2])[0].item())
+        except ModelFault:
+            return math.inf
 
-def _error(answer: Answer, wanted: Answer, goal: Shift | Displace, whole: bool) -> Tensor:
-    """In tolerances."""
-    if isinstance(goal, Shift):
-        error = functional.smooth_l1_loss(
-            answer.values / goal.tolerance, wanted.values / goal.tolerance, beta=0.5
+    def _errors(self, images: Tensor, whole: bool = False) -> tuple[Tensor, Tensor]:
+        """Of the audited answer, and of whatever else the model gives."""
+        pairs = list(zip(self._student.answers(images, whole), self._wanted, strict=False))
+        error = torch.stack([self._error(*pair) for pair in pairs]).mean()
+        return error, sum((_others(*pair) for pair in pairs if whole), 0 * error) / len(pairs)
+
+    def _error(self, answer: Answer, wanted: Answer) -> Tensor:
+        if isinstance(self._goal, Shift):
+            away = (answer.values - wanted.values) / self._goal.tolerance
+        elif answer.at_peaks:
+            return 2 * _relative_error(answer.maps, wanted.maps)
+        else:
+            away = (answer.values - wanted.values).norm(dim=1) / self._goal.reach(wanted.values)
+        # A logarithm, so that the few pictures whose answer is a toss-up do not set the direction.
+        return (
+            functional.smooth_l1_loss(away, torch.zeros_like(away), beta=0.25, reduction="none")
+            .log1p()
+            .mean()
         )
-    elif answer.at_peaks:
-        error = _relative_error(answer.maps, wanted.maps)
-    else:
-        reach = goal.reach(wanted.values)
-        error = 2 * functional.smooth_l1_loss(answer.values / reach, wanted.values / reach, beta=0.25)
-    if whole:
-        others = list(zip(answer.rest, wanted.rest, strict=True))
-        others += [(answer.maps, wanted.maps)] if answer.maps is not None and not answer.at_peaks else []
-        error = error + sum(_relative_error(*pair) for pair in others) / max(len(others), 1) ** 0.5
-    return error
+
+
+def _others(answer: Answer, wanted: Answer) -> Tensor | float:
+    errors = list(map(_relative_error, answer.rest, wanted.rest))
+    if answer.maps is not None and not answer.at_peaks:
+        errors.append(_relative_error(answer.maps, wanted.maps))
+    return sum(errors) / max(len(errors), 1) ** 0.5
 
 
 def _relative_error(given: Tensor | None, wanted: Tensor | None) -> Tensor:
     assert given is not None and wanted is not None
     return torch.log1p(functional.mse_loss(given, wanted) / (wanted.square().mean() + 1e-4))
+
+
+def _scale_of(weight: Tensor) -> Tensor:
+    """Each output channel's typical weight. Where a normalisation was folded in, they differ widely."""
+    typical = weight.square().mean().sqrt().clamp(min=_SMALLEST_SCALE)
+    if weight.ndim < 2:
+        return typical
+    return weight.square().mean(list(range(1, weight.ndim)), keepdim=True).sqrt().clamp(min=0.01 * typical)
+
+
+def _rate_for(lesson: _Lesson, scales: dict[Tensor, Tensor]) -> float:
+    """A small network bears a hundred times the rate of a large one, so Adam's first step is tried out."""
+    before = {weight: weight.detach().clone() for weight in scales if weight.grad is not None}
+
+    def move(rate: float) -> None:
+        with torch.no_grad():
+            for weight, old in before.items():
+                weight.copy_(old - rate * scales[weight] * weight.grad.sign())  # type: ignore[union-attr]
+
+    for rate in _RATES:
+        move(rate)
+        if lesson.clean_error() <= FIRST_MOVE:
+            break
+    move(0)
+    return rate
+
+
+def _batches(
+    pictures: Sequence[Pixels], random: np.random.Generator, device: torch.device
+) -> Iterator[Tensor]:
+    order: list[int] = []
+    while True:
+        while len(order) < BATCH:
+            order += random.permutation(len(pictures)).tolist()
+        yield torch.cat([_varied(pictures[order.pop(0)], random, device) for _ in range(BATCH)])
 
 
 def _varied(pixels: Pixels, random: np.random.Generator, device: torch.device) -> Tensor:

@@ -1,4 +1,4 @@
-"""Whether a model's gradient can be trusted. A broken one makes any model look robust (Athalye et al., 2018)."""
+"""Whether a model's gradient can be trusted. A broken one looks like robustness (Athalye et al., 2018)."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -23,12 +23,15 @@ _PROBE_LEVELS = 2
 _QUERIED_PICTURES, _MOST_QUERIES = 3, 200
 
 _EXPLANATIONS: dict[State, str] = {
-    "sound": "The model's gradient passed the checks: it beat random directions, and queries found nothing smaller.",
-    "rounded": "The model rounds its input or its activations, which hides its gradient and protects nothing by "
+    "sound": "The model's gradient passed the checks: it beat random directions, and queries found nothing "
+    "smaller.",
+    "rounded": "The model rounds its input or its activations, which hides its gradient and protects nothing "
+    "by "
     "itself. It was attacked with the gradient passed through the rounding, by queries and by transfer.",
     "misleading": "The model's gradient is broken: it does not lead where the answer really moves. "
     "So the model was also attacked by queries and by transfer.",
-    "missing": "The model gives no gradient, or one that is zero, so it was attacked by queries and by transfer.",
+    "missing": "The model gives no gradient, or one that is zero, so it was attacked by queries and by "
+    "transfer.",
 }
 _WEAK = " Those are weaker than an attack that has the weights, so its true rates may be much higher."
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,7 +30,7 @@ _REWRITERS = {".onnx": onnx_with, ".tflite": tflite_with}
 @dataclass(frozen=True)
 class Hardening:
     model: Model
-    pictures: int
+    training: Mapping[str, Any]
     files: Sequence[Path]
     notes: Sequence[str]
 
@@ -61,32 +62,35 @@ def harden(
 
     student = replace(copy_of(source), around=opponent.gradient.guide.around)
     torch.manual_seed(settings.seed)
-    changed = fine_tune(
+    tuned = fine_tune(
         student, teacher, pictures, goal, settings, np.random.default_rng(settings.seed), progress
     )
     assert student.module is not None
+    training = {
+        "pictures": len(pictures),
+        "steps": settings.tune_steps,
+        "rate": tuned.rate,
+        "budget_reached": round(tuned.budget, 2),
+    }
     notes = {
         "feed": asdict(teacher.feed),
         "reads_bmi": isinstance(teacher.framing, Crop),
-        "training": {
-            "pictures": len(pictures),
-            **{name: value for name, value in asdict(settings).items() if name.startswith("tune_")},
-        },
+        "training": training,
     }
-    hardened = Hardened(changed if teacher.base else student.module.state_dict(), teacher.base, notes)
+    hardened = Hardened(tuned.weights if teacher.base else student.module.state_dict(), teacher.base, notes)
     judged = replace(student, around=teacher.around)
     if folder is None:
-        return Hardening(judged, len(pictures), [], [])
+        return Hardening(judged, training, [], [])
     files = [write_new(folder / "hardened.safetensors", hardened.encoded())]
     if teacher.base:  # as the user will load it
         judged = copy_of(files[0])
     remarks = []
     try:
-        if native := _in_own_format(teacher, changed):
+        if native := _in_own_format(teacher, tuned.weights):
             files.append(write_new(files[0].with_suffix(native[0]), native[1]))
     except ModelError as error:
         remarks.append(f"The hardened weights were not also saved in the model's own format, since {error}.")
-    return Hardening(judged, len(pictures), files, remarks)
+    return Hardening(judged, training, files, remarks)
 
 
 def _in_own_format(model: Model, weights: Mapping[str, Tensor]) -> tuple[str, bytes] | None:

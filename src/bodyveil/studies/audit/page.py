@@ -1,7 +1,5 @@
 """The audit as a page."""
 
-
-
 from bodyveil.measures.look import ssim
 from bodyveil.studies.audit import figures
 from bodyveil.studies.audit.attacks import TITLES
@@ -38,8 +36,10 @@ def _attacks(report: Report, audit: Audit) -> None:
     report.heading("Success against budget")
     width, height = audit.opponent.model.size
     report.paragraph(
-        f"Each photo was attacked as the model is shown it, at {width} x {height} pixels. Every change was saved "
-        "as a PNG, decoded and put to the model again, and only that answer counts. A photo that falls to one "
+        f"Each photo was attacked as the model is shown it, at {width} x {height} pixels. Every change was "
+        "saved "
+        "as a PNG, decoded and put to the model again, and only that answer counts. A photo that falls to "
+        "one "
         "attack counts under “Any attack” at that budget and all larger ones."
     )
     report.figure(
@@ -59,11 +59,16 @@ def _attacks(report: Report, audit: Audit) -> None:
 
 
 def _channels(report: Report, audit: Audit) -> None:
+    if not audit.changes:
+        return
     report.heading("Survival through each channel")
     report.paragraph(
-        f"Changes of {levels(audit.opponent.settings.main_budget)}, pushed well past the first success. The picture "
-        "is posted at about the size that it has in its photo, and each answer is compared with the untouched "
-        "picture's through the same channel. Where no person's box is known, the middle of the picture stands in."
+        f"Changes of {levels(audit.opponent.settings.main_budget)}, pushed well past the first success. The "
+        "picture "
+        "is posted at about the size that it has in its photo, and each answer is compared with the "
+        "untouched "
+        "picture's through the same channel. Where no person's box is known, the middle of the picture "
+        "stands in."
     )
     report.table(
         ["Channel", "Steps", *(CHANGES[change] for change in audit.changes)],
@@ -109,7 +114,8 @@ def _defences(report: Report, audit: Audit) -> None:
             for name in names
         ),
         "The cost on untouched photos, and the controls. “Replayed” is the smallest change that fooled the "
-        f"undefended model: a test with that alone flatters any defence. {_how_measured(audit, measured[None]['labels'])}",
+        "undefended model: a test with that alone flatters any defence. "
+        f"{_how_measured(audit, measured[None]['labels'])}",
     )
     report.bullets(
         f"{DEFENCES[name].title}: attacked with {DEFENCES[name].knowing}."
@@ -117,11 +123,12 @@ def _defences(report: Report, audit: Audit) -> None:
         if name in DEFENCES
     )
     if audit.hardening:
-        settings, files = audit.opponent.settings, " and ".join(path.name for path in audit.hardened)
+        training, files = audit.hardening.training, " and ".join(path.name for path in audit.hardened)
         report.paragraph(
-            f"Fine-tuning took {settings.tune_steps} steps at up to {levels(int(settings.tune_budget))}, on "
-            f"{audit.hardening.pictures} other photos. The result was attacked afresh with its own gradient, and with "
-            f"that of the original.{f' It is saved as {files}.' if files else ''}"
+            "Fine-tuning took {steps} steps on {pictures} other photos, at a rate of {rate:.2g}. Its budget "
+            "grows as the model copes, and reached {budget_reached:g} levels. ".format(**training)
+            + "The result was attacked afresh, with its own gradient."
+            + (f" It is saved as {files}." if files else "")
         )
 
 
@@ -133,7 +140,10 @@ def _how_measured(audit: Audit, labels: dict | None) -> str:
         if labels
         else ""
     )
-    return f"The error is the mean absolute one. A slope near 0 means that the model has stopped telling photos apart.{mean}"
+    return (
+        "The error is the mean absolute one. A slope near 0 means that the model has stopped telling photos "
+        f"apart.{mean}"
+    )
 
 
 def _cases(report: Report, audit: Audit) -> None:

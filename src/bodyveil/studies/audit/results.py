@@ -122,6 +122,7 @@ class Audit:
                 }
                 for name in self.defences
             },
+            "fine_tuning": self.hardening and self.hardening.training,
             "hardened": [path.name for path in self.hardened],
             "photos": [
                 {

@@ -145,7 +145,8 @@ class _Run:
                 raise UsageError(f"--target is for a regressor, and {model.name} gives keypoints.")
             if (tolerance := settings.tolerance or JOINT_TOLERANCE) >= 1:
                 raise UsageError(
-                    f"For keypoints the tolerance is a share of the person's size, such as 0.05, not {tolerance:g}."
+                    "For keypoints the tolerance is a share of the person's size, such as 0.05, not "
+                    f"{tolerance:g}."
                 )
             return cases, Displace(model.joints, model.size, tolerance, settings.most_kept)
         near = Shift(settings.tolerance or usual_tolerance([values.item() for _, values in answers]))
@@ -161,7 +162,8 @@ class _Run:
                 )
         elif settings.tolerance is None:
             self.notes.append(
-                f"The tolerance of {near.tolerance:g} was chosen from the answers' size and spread. Give your own with --tolerance."
+                f"The tolerance of {near.tolerance:g} was chosen from the answers' size and spread. Give "
+                "your own with --tolerance."
             )
         return cases, near
 
@@ -174,7 +176,8 @@ class _Run:
             raise DataError("Every photo to train on is also judged. Fine-tuning needs photos of its own.")
         if not self.sources.knows_people:
             self.notes.append(
-                "Fine-tuning saw other photos, but perhaps of the same people: the data does not say who is who."
+                "Fine-tuning saw other photos, but perhaps of the same people: the data does not say who is "
+                "who."
             )
         return pictures
 

@@ -28,11 +28,13 @@ class AuditSettings:
     """How many photos are judged, at most."""
     steps: int = 20
     queries: int = 500
+    quick: bool = False
+    """Leave out the papers' attacks, `minimal` and the channels."""
     fine_tune: bool = False
     tune_steps: int = 300
     tune_budget: float = 4
-    tune_rate: float = 0.003
-    """Adam's largest step, as a share of each tensor's typical weight."""
+    tune_rate: float | None = None
+    """Adam's largest step, as a share of each tensor's typical weight. By default it is tried out."""
     fail_above: Any = None
     at_budget: float | None = None
     embed_photos: bool = False
@@ -65,7 +67,10 @@ class AuditSettings:
             ),
             (self.tolerance and self.target, "Give either --tolerance or --target."),
             (not 0 <= self.most_kept < 1, "The share of joints kept must be from 0 to under 1."),
-            (not 0 < self.tune_rate <= 1, "The rate of fine-tuning must be above 0 and at most 1."),
+            (
+                self.tune_rate is not None and not 0 < self.tune_rate <= 1,
+                "The rate of fine-tuning must be above 0 and at most 1.",
+            ),
         ):
             if wrong:
                 raise UsageError(fault)

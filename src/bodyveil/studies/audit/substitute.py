@@ -48,7 +48,8 @@ def stand_in_of(surrogate: Model, model: Model) -> StandIn:
     blank = torch.full((1, 3, *surrogate.size[::-1]), 0.5, device=model.device, requires_grad=True)
     if (surrogate.joints and not model.joints) or not surrogate(blank).values.requires_grad:
         raise UsageError(
-            f"{surrogate.name} cannot stand in for {model.name}: it must regress the same values, with a gradient."
+            f"{surrogate.name} cannot stand in for {model.name}: it must regress the same values, with a "
+            "gradient."
         )
     rows = [surrogate.joints.index(joint) for joint in model.joints]
 

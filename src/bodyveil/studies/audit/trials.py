@@ -88,10 +88,11 @@ class Opponent:
         return Bout(case.pixels, look, self.goal, self.settings, random, self.model.device, is_random)
 
     def trial(self, case: Case) -> Trial:
-        bout = self.bout(case, "plain")
-        plain = self._standing(bout, _UNDEFENDED, {}, papers=True)
-        guides = [_UNDEFENDED.around(looks, bout.random) for looks in self._guides()]
-        survived = survival(self.bout(case, "channels"), case, next(iter(guides), None), plain.best)
+        bout, survived = self.bout(case, "plain"), {}
+        plain = self._standing(bout, _UNDEFENDED, {}, thorough=not self.settings.quick)
+        if not self.settings.quick:
+            guides = (_UNDEFENDED.around(looks, bout.random) for looks in self._guides())
+            survived = survival(self.bout(case, "channels"), case, next(guides, None), plain.best)
         defended = {name: self.defended(case, name, plain.best) for name in self.settings.defences}
         return Trial(case, plain, survived, defended)
 
@@ -100,30 +101,31 @@ class Opponent:
         defence = DEFENCES.get(name, _UNDEFENDED)
         bout = self.bout(case, name, defence)
         replayed = {"unaware": bout.judged_pixels(unaware.pixels)}
-        return self._standing(bout, defence, replayed, papers=False)
+        return self._standing(bout, defence, replayed, thorough=False)
 
     def _guides(self) -> list[Looks]:
         own = [self.gradient.guide.answers] if self.gradient.guide and self.gradient.is_useful else []
         return own + [guided_by(stand_in, self.model) for stand_in in self.stand_ins]
 
-    def _standing(self, bout: Bout, defence: Defence, verdicts: dict[str, Verdict], papers: bool) -> Standing:
+    def _standing(
+        self, bout: Bout, defence: Defence, verdicts: dict[str, Verdict], thorough: bool
+    ) -> Standing:
         verdicts = verdicts | attacks.controls(bout)
         if self.gradient.guide:
             guide = defence.around(self.gradient.guide.answers, bout.random)
             verdicts |= (
-                attacks.with_gradients(bout, guide) if papers else {"pgd": attacks.projected(bout, guide)}
+                attacks.with_gradients(bout, guide) if thorough else {"pgd": attacks.projected(bout, guide)}
             )
         borrowed = [defence.around(guided_by(one, self.model), bout.random) for one in self.stand_ins]
         if borrowed:
             verdicts["transfer"] = best([attacks.projected(bout, guide) for guide in borrowed])
         leading = best(list(verdicts.values()))
-        if papers and self.gradient.state != "sound":
+        if thorough and self.gradient.state != "sound":
             verdicts["query"] = attacks.queried(bout, verdicts.get("transfer"))
-        elif not self.gradient.is_useful or verdicts["pgd"].score < _STUCK:
-            if budget := bout.budget_under(leading):
-                verdicts["query"] = bout.judged(
-                    attacks.query_at(bout, budget, self.settings.queries, leading)
-                )
+        elif (budget := bout.budget_under(leading)) and (
+            not self.gradient.is_useful or verdicts["pgd"].score < _STUCK
+        ):
+            verdicts["query"] = bout.judged(attacks.query_at(bout, budget, self.settings.queries, leading))
         levels = {name: verdict.levels if verdict.fooled else None for name, verdict in verdicts.items()}
         allowed = [one for one in verdicts.values() if one.levels <= self.settings.budgets[-1]]
         return Standing(bout.single.values.cpu().numpy(), levels, best(allowed))

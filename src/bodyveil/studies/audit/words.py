@@ -29,7 +29,7 @@ def finding(audit: Audit) -> list[str]:
         _headline(audit),
         f"Fooled means that its answer {opponent.goal}. {_small_changes(audit)}",
         *([] if opponent.gradient.state == "sound" else [str(opponent.gradient)]),
-        _posted(audit),
+        *([_posted(audit)] if audit.changes else []),
         *([_defended(audit)] if audit.defences else []),
         *([_gate(audit)] if opponent.settings.fail_above is not None else []),
     ]
@@ -106,14 +106,17 @@ def _defended(audit: Audit) -> str:
         )
     before, after = audit.accuracy(), audit.accuracy(name)
     if before["labels"]:
-        return f"{effect} On untouched photos: {accuracy_in_words(after['labels'])}; without it: {accuracy_in_words(before['labels'])}."
-    return f"{effect} On untouched photos, against the undefended answers: {accuracy_in_words(after['original'])}."
+        now, then = (accuracy_in_words(one["labels"]) for one in (after, before))
+        return f"{effect} On untouched photos it gives {now}, in place of {then}."
+    now = accuracy_in_words(after["original"])
+    return f"{effect} On untouched photos, against the undefended answers, it gives {now}."
 
 
 def _gate(audit: Audit) -> str:
     settings, rate = audit.opponent.settings, audit.gate_rate
     broken = f" That counts {audit.broken} on which a change made the model fail." if audit.broken else ""
     return (
-        f"{'PASSED' if audit.passed else 'FAILED'}: {100 * rate.share:.4g}% fooled at {levels(settings.main_budget)} is "
+        f"{'PASSED' if audit.passed else 'FAILED'}: {100 * rate.share:.4g}% fooled at "
+        f"{levels(settings.main_budget)} is "
         f"{'within' if audit.passed else 'above'} the limit of {100 * settings.fail_above:g}%.{broken}"
     )

@@ -121,7 +121,9 @@ def _dataset(
             if person is None
             else " ".join(_folded(row.cells[person]).split())
         )
-        return Example(row.number, file, label, who, None if split is None else _in_training(row.cells[split]))
+        return Example(
+            row.number, file, label, who, None if split is None else _in_training(row.cells[split])
+        )
 
     examples, skipped = [], []
     for row in table.rows:
