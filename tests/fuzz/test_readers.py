@@ -137,7 +137,9 @@ def test_a_photo_cannot_list_any_number_of_people(tmp_path):
         KeypointFile(tmp_path / "crowd.json").people(None, (80, 100))
 
 
-@pytest.mark.parametrize(("bias", "cause"), [(np.nan, "not a finite number"), (1e4, "a BMI of inf")])
+@pytest.mark.parametrize(
+    ("bias", "cause"), [(np.nan, "not a finite number"), (1e4, "a BMI of inf"), (-1e4, "a BMI of 0")]
+)
 def test_a_bmi_model_that_gives_no_number_is_refused(tmp_path, bias, cause):
     (head,) = readers.head()
     tensors = head["tensors"] | {"bias": np.float32([bias])}

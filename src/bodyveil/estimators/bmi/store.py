@@ -67,5 +67,5 @@ def load_model(path: Path, name: str, device: torch.device) -> NetworkBmi:
 def require_working(model: NetworkBmi) -> None:
     grey = torch.full((1, 3, model.crop.pixels, model.crop.pixels), 0.5, device=model.device)
     with refusing(ModelError, f"Cannot run {model.name}"):
-        if not (bmi := model.bmi(grey).item()) < _IMPOSSIBLE_BMI:
+        if not 1 / _IMPOSSIBLE_BMI < abs(bmi := model.bmi(grey).item()) < _IMPOSSIBLE_BMI:
             raise ModelError(f"it is damaged (it reads a BMI of {bmi:g} from a grey picture)")
