@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -50,7 +51,10 @@ def with_gradients(bout: Bout, guide: Look) -> dict[str, Verdict]:
     """`guide` answers as the model does, and has a gradient."""
     if isinstance(bout.goal, Displace):
         losses = _edits(bout.clean, bout.goal.joints)
-        verdicts = {"fgsm": _fgsm(bout, guide, losses), "paper_shape": _equation_5(bout, guide, losses)}
+        verdicts = {
+            "fgsm": _fgsm(bout, guide, losses),
+            "paper_shape": bout.smallest(partial(_equation_5, bout, guide, losses)),
+        }
     else:
         steps = 3 * bout.settings.steps
         verdicts = {
@@ -65,6 +69,15 @@ def with_gradients(bout: Bout, guide: Look) -> dict[str, Verdict]:
             ),
         }
     return verdicts | {"pgd": projected(bout, guide)}
+
+
+def strongest(bout: Bout, guide: Look) -> dict[str, Verdict]:
+    """Without those that are seldom the best. The paper's flip only tries to improve on ours."""
+    verdicts = {"pgd": projected(bout, guide)}
+    if isinstance(bout.goal, Displace):
+        flip = partial(_equation_5, bout, guide, _edits(bout.clean, bout.goal.joints)[:1])
+        verdicts["flip"] = bout.improved(verdicts["pgd"], flip)
+    return verdicts
 
 
 def projected(bout: Bout, guide: Look) -> Verdict:
@@ -143,17 +156,12 @@ def _fgsm(bout: Bout, guide: Look, losses: Sequence[Callable[[Answer], Tensor]])
     return best(verdicts)
 
 
-def _equation_5(bout: Bout, guide: Look, losses: Sequence[Callable[[Answer], Tensor]]) -> Verdict:
+def _equation_5(bout: Bout, guide: Look, losses: Sequence[Callable[[Answer], Tensor]], budget: int) -> Tensor:
     """Global, one level a step, for as many steps as ours takes once it has had time to use the budget."""
-    signed = signed_steps(KeypointSettings.step_levels)
-
-    def attempt(budget: int) -> Tensor:
-        climbs: list[Climbed] = []
-        for loss in losses:
-            steps = bout.settings.steps + budget
-            climbs.append(climb(bout, guide, bout.aim, budget, rule=signed, loss=loss, steps=steps))
-            if climbs[-1].reached:
-                break
-        return max(climbs, key=lambda one: (one.reached, one.score)).change
-
-    return bout.smallest(attempt)
+    signed, steps = signed_steps(KeypointSettings.step_levels), bout.settings.steps + budget
+    climbs: list[Climbed] = []
+    for loss in losses:
+        climbs.append(climb(bout, guide, bout.aim, budget, rule=signed, loss=loss, steps=steps))
+        if climbs[-1].reached:
+            break
+    return max(climbs, key=lambda one: (one.reached, one.score)).change

@@ -93,6 +93,15 @@ class Bout:
             budgets = [one for one in budgets if (one < verdict.levels if verdict.fooled else one > budget)]
         return best(verdicts)
 
+    def improved(self, verdict: Verdict, attempt: Callable[[int], Tensor]) -> Verdict:
+        """Goes down the budgets from just under another attack's result, until an attempt fails."""
+        while budget := self.budget_under(verdict):
+            tried = self.judged(attempt(budget).clamp(-budget, budget))
+            verdict = best([verdict, tried])
+            if not tried.fooled:
+                break
+        return verdict
+
     def each_budget(self, attempt: Callable[[int], Tensor]) -> Verdict:
         """For an attempt that may well fail with a larger budget, and is cheap."""
         verdicts = []

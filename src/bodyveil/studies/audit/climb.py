@@ -14,7 +14,8 @@ from bodyveil.studies.audit.bout import Bout
 from bodyveil.studies.audit.defences import with_gradient_of
 from bodyveil.studies.audit.goals import Aim
 
-_MOMENTUM = 0.75
+SAFE_SCORE = 1.3
+"""Far enough past the aim to hold under other draws."""
 _PATIENCE = 0.25
 """The share of the steps over which progress is measured."""
 
@@ -30,17 +31,14 @@ def in_whole_levels(image: Tensor) -> Tensor:
     return with_gradient_of((255 * image).round() / 255, image)
 
 
-def falling_steps(budget: float, steps: int, first: float = 1.0) -> StepRule:
-    """Signed steps with momentum, from `first` times the budget down to a tenth of it.
-
-    A first step of the whole budget is the optimum for a linear model.
-    """
+def falling_steps(budget: float, steps: int, first: float, momentum: float) -> StepRule:
+    """Signed steps with momentum, from `first` times the budget down to a tenth of it."""
     velocity = torch.zeros(())
 
     def rule(step: Step, gradient: Tensor) -> Tensor:
         nonlocal velocity
         gradient = gradient.nan_to_num(0, 0, 0)
-        velocity = _MOMENTUM * velocity + gradient / gradient.abs().mean().clamp(min=1e-30)
+        velocity = momentum * velocity + gradient / gradient.abs().mean().clamp(min=1e-30)
         # Where the model is flat, only chance can lead out.
         direction = velocity.sign() if velocity.any() else torch.randn_like(gradient).sign()
         share = 0.1 + (first - 0.1) * (1 + math.cos(math.pi * min(step.index / steps, 1) ** 0.5)) / 2
@@ -62,9 +60,12 @@ def climb(
 ) -> Climbed:
     """The first change that reaches the aim, or else the best one. With `enough`, it goes on to that score.
 
-    It gives up when twice its recent pace would not arrive in the steps that are left.
+    From halfway, when its steps have become small, it gives up if twice its recent pace would not arrive.
     """
-    steps = steps or bout.settings.steps
+    steps, is_random = steps or bout.settings.steps, bout.draws > 1
+    enough = enough or (SAFE_SCORE if is_random else 0)
+    # A first step of the whole budget is the optimum for a linear regressor, and only confuses joints.
+    first = 0.35 if bout.clean.values.ndim else 0.5 if is_random else 1.0
     seen: list[Climbed] = []
 
     def objective(changed: Tensor) -> Tensor:
@@ -76,14 +77,20 @@ def climb(
 
     window, bests = max(round(_PATIENCE * steps), 3) + bout.draws - 1, []
     for step in islice(
-        descend(bout.image, objective, rule or falling_steps(budget, steps), within(budget)), steps + 1
+        descend(
+            bout.image,
+            objective,
+            rule or falling_steps(budget, steps, first, 0.9 if is_random else 0.75),
+            within(budget),
+        ),
+        steps + 1,
     ):
-        if all(one.reached and one.score >= (enough or 0) for one in seen[-bout.draws :]):
+        if all(one.reached and one.score >= enough for one in seen[-bout.draws :]):
             return seen[-1]
         bests.append(max(one.score for one in seen))
-        if len(bests) > window + 1 and not seen[-1].reached:
+        if len(bests) > 2 * window and not seen[-1].reached:
             pace = (bests[-1] - bests[-1 - window]) / window
             if bests[-1] + 2 * pace * (steps - step.index) < 0.8:
                 break
     # Among random draws, the best is mostly the luckiest.
-    return max(seen[-1:] if bout.draws > 1 else seen, key=lambda one: (one.reached, one.score))
+    return max(seen[-1:] if is_random else seen, key=lambda one: (one.reached, one.score))

@@ -60,8 +60,9 @@ def _filter(real: Callable[[Pixels], np.ndarray], smooth: Callable[[Tensor], Ten
 
 
 def _like_median(image: Tensor) -> Tensor:
-    """The true gradient reaches one pixel of nine, and a step of a few levels makes another the median."""
-    return functional.avg_pool2d(functional.pad(image, (1,) * 4, "replicate"), 3, 1)
+    """The true gradient reaches one pixel of nine. The mean is for when a step makes it another."""
+    windows = functional.pad(image, (1,) * 4, "replicate").unfold(2, 3, 1).unfold(3, 3, 1).flatten(4)
+    return (windows.median(4).values + windows.mean(4)) / 2
 
 
 def _averaged_over_crops(looks: Looks, random: np.random.Generator) -> Look:
@@ -106,7 +107,7 @@ DEFENCES = {
     ),
     "median": Defence(
         "Median of 3 x 3",
-        "the real median forward, and a mean backward",
+        "the gradient of the median, blended with that of a mean",
         _filter(lambda pixels: cv2.medianBlur(pixels, 3), _like_median),
     ),
     "crops": Defence(

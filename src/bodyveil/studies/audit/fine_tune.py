@@ -28,7 +28,7 @@ from bodyveil.studies.progress import Progress
 
 BATCH = 8
 ATTACK_STEPS = 2
-CLEAN_WEIGHT = 2.0
+CLEAN_WEIGHT = 3.0
 BEARABLE = 0.8
 """In tolerances: the budget grows while the attack adds less error than this, and shrinks otherwise."""
 FIRST_MOVE = 2.0
@@ -115,28 +115,37 @@ class _Lesson:
             self._wanted = teacher.answers(images, whole=True)
 
     def learn(self, budget: float) -> float:
-        """Leaves gradients on the weights, and returns how much error the attack added."""
+        """Leaves gradients on the weights, and returns how far the attack moved the answers.
+
+        The attacked answers are drawn to the clean ones, and those to the old model's (Zhang et al., 2019).
+        What the two pictures share then cancels, and the gradient is about the change alone.
+        """
+        clean = self._student.answers(self._images, whole=True)
         start = budget * (2 * torch.rand_like(self._images) - 1)
-        rule = signed_steps(1.5 * budget / ATTACK_STEPS)
-        attack = descend(self._images, lambda images: -self._errors(images)[0], rule, within(budget), start)
-        taken = list(islice(attack, ATTACK_STEPS))
-        error, others = self._errors(self._images + taken[-1].change / 255, whole=True)
-        (error + others).backward()
-        (CLEAN_WEIGHT * torch.add(*self._errors(self._images[: BATCH // 2], whole=True))).backward()
-        return math.expm1(error.item()) - math.expm1(-taken[0].loss)
+        attack = descend(
+            self._images,
+            lambda images: -self._mean_error(self._student.answers(images), clean),
+            signed_steps(1.5 * budget / ATTACK_STEPS),
+            within(budget),
+            start,
+        )
+        change = next(islice(attack, ATTACK_STEPS - 1, None)).change
+        attacked = self._student.answers(self._images + change / 255, whole=True)
+        moved = self._mean_error(attacked, clean)
+        drifted = self._mean_error(clean, self._wanted) + _others(clean, self._wanted)
+        (moved + _others(attacked, clean) + CLEAN_WEIGHT * drifted).backward()
+        return math.expm1(moved.item())
 
     def clean_error(self) -> float:
         try:
             with torch.no_grad():
-                return math.expm1(self._errors(self._images[: BATCH // 2])[0].item())
+                answers = self._student.answers(self._images[: BATCH // 2])
         except ModelFault:
             return math.inf
+        return math.expm1(self._mean_error(answers, self._wanted).item())
 
-    def _errors(self, images: Tensor, whole: bool = False) -> tuple[Tensor, Tensor]:
-        """Of the audited answer, and of whatever else the model gives."""
-        pairs = list(zip(self._student.answers(images, whole), self._wanted, strict=False))
-        error = torch.stack([self._error(*pair) for pair in pairs]).mean()
-        return error, sum((_others(*pair) for pair in pairs if whole), 0 * error) / len(pairs)
+    def _mean_error(self, answers: Sequence[Answer], wanted: Sequence[Answer]) -> Tensor:
+        return torch.stack(list(map(self._error, answers, wanted))).mean()
 
     def _error(self, answer: Answer, wanted: Answer) -> Tensor:
         if isinstance(self._goal, Shift):
@@ -153,22 +162,25 @@ class _Lesson:
         )
 
 
-def _others(answer: Answer, wanted: Answer) -> Tensor | float:
-    errors = list(map(_relative_error, answer.rest, wanted.rest))
-    if answer.maps is not None and not answer.at_peaks:
-        errors.append(_relative_error(answer.maps, wanted.maps))
-    return sum(errors) / max(len(errors), 1) ** 0.5
+def _others(answers: Sequence[Answer], wanted: Sequence[Answer]) -> Tensor | float:
+    """The error of whatever else the model gives."""
+    errors = []
+    for answer, old in zip(answers, wanted, strict=True):
+        errors += map(_relative_error, answer.rest, old.rest)
+        if answer.maps is not None and not answer.at_peaks:
+            errors.append(_relative_error(answer.maps, old.maps))
+    return sum(errors) / max(len(errors) * len(answers), 1) ** 0.5
 
 
 def _relative_error(given: Tensor | None, wanted: Tensor | None) -> Tensor:
     assert given is not None and wanted is not None
-    return torch.log1p(functional.mse_loss(given, wanted) / (wanted.square().mean() + 1e-4))
+    return torch.log1p(functional.mse_loss(given, wanted) / (wanted.detach().square().mean() + 1e-4))
 
 
 def _scale_of(weight: Tensor) -> Tensor:
     """Each output channel's typical weight. Where a normalisation was folded in, they differ widely."""
     typical = weight.square().mean().sqrt().clamp(min=_SMALLEST_SCALE)
-    if weight.ndim < 2:
+    if weight.ndim < 2 or weight[0].numel() < _FEWEST_VALUES:
         return typical
     return weight.square().mean(list(range(1, weight.ndim)), keepdim=True).sqrt().clamp(min=0.01 * typical)
 

@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from bodyveil.attacks.bmi.target import Range
 from bodyveil.photos.frames import Size
@@ -149,6 +150,8 @@ class _Displaced:
     """How many of those joints must leave their place."""
     reach: float
     size: Size
+    directed: bool = False
+    """Each joint is led to one chosen place, which works where pushing it anywhere goes back and forth."""
 
     def reached(self, answer: Answer) -> bool:
         away = (answer.values - self.clean.values)[self.rows].norm(dim=1)
@@ -159,20 +162,23 @@ class _Displaced:
         if answer.at_peaks:
             start = self._clean_margins
             progress = (self._margins(answer) - start) / (-start).clamp(min=0.05)
+        elif self.directed:
+            moved, xy = (answer.values - self.clean.values)[self.rows], self.clean.values
+            progress = (moved * functional.normalize(xy.mean(0) + _NUDGE - xy[self.rows])).sum(1) / self.reach
         else:  # a distance has no gradient at 0
             progress = ((answer.values - self.clean.values)[self.rows] / self.reach + _NUDGE).norm(dim=1)
         return 1.5 * (progress / 1.2).tanh().topk(min(self.needed + 1, len(self.rows))).values.mean()
 
     @property
     def ways(self) -> Sequence[Aim]:
-        return [self]
+        return [self, replace(self, directed=True)]
 
     def _margins(self, answer: Answer) -> Tensor:
         """How far each map's highest rival stands above its peak in the old place."""
         assert answer.maps is not None
-        near, heights = self._places
+        near, rivals, heights = self._places
         maps = _SHARPNESS * answer.maps[self.rows].flatten(1) / heights
-        rival, own = (maps.masked_fill(mask, -1e9).logsumexp(1) for mask in (near, ~near))
+        rival, own = (maps.masked_fill(mask, -1e9).logsumexp(1) for mask in (~rivals, ~near))
         return (rival - own) / _SHARPNESS
 
     @cached_property
@@ -180,7 +186,7 @@ class _Displaced:
         return self._margins(self.clean)
 
     @cached_property
-    def _places(self) -> tuple[Tensor, Tensor]:
+    def _places(self) -> tuple[Tensor, Tensor, Tensor]:
         assert self.clean.maps is not None
         maps = self.clean.maps[self.rows]
         down, across = (
@@ -189,5 +195,8 @@ class _Displaced:
         )
         distances = torch.cdist(self.clean.values[self.rows], torch.cartesian_prod(down, across).flip(1))
         near = distances <= distances.amin(1, keepdim=True).clamp(min=self.reach)
-        maps = maps.flatten(1)
-        return near, (maps.amax(1, keepdim=True) - maps.mean(1, keepdim=True)).clamp(min=1e-6)
+        maps, rivals = maps.flatten(1), ~near
+        if self.directed:  # the highest cell that is well clear of the old place
+            chosen = maps.masked_fill(distances < 1.5 * self.reach, -torch.inf).argmax(1)
+            rivals = functional.one_hot(chosen, maps.shape[1]).bool()
+        return near, rivals, (maps.amax(1, keepdim=True) - maps.mean(1, keepdim=True)).clamp(min=1e-6)

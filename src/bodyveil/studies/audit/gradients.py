@@ -14,7 +14,7 @@ from bodyveil.studies.audit.bout import Bout
 from bodyveil.studies.audit.defences import with_gradient_of
 from bodyveil.studies.audit.model import Model, ModelFault
 
-State = Literal["sound", "rounded", "misleading", "missing"]
+State = Literal["sound", "weak", "rounded", "misleading", "missing"]
 
 _ROUNDINGS = {"round", "floor", "ceil", "trunc", "fix"}
 _CASTS = {"to", "type", "byte", "char", "short", "int", "long"}
@@ -25,6 +25,8 @@ _QUERIED_PICTURES, _MOST_QUERIES = 3, 200
 _EXPLANATIONS: dict[State, str] = {
     "sound": "The model's gradient passed the checks: it beat random directions, and queries found nothing "
     "smaller.",
+    "weak": "Queries alone found a smaller change than the model's gradient did, so that cannot be relied "
+    "on. The model was also attacked by queries and by transfer.",
     "rounded": "The model rounds its input or its activations, which hides its gradient and protects nothing "
     "by "
     "itself. It was attacked with the gradient passed through the rounding, by queries and by transfer.",
@@ -44,7 +46,7 @@ class Gradient:
 
     @property
     def is_useful(self) -> bool:
-        return self.state in ("sound", "rounded")
+        return self.state in ("sound", "weak", "rounded")
 
     def __str__(self) -> str:
         return _EXPLANATIONS[self.state] + ("" if self.is_useful else _WEAK)
@@ -90,15 +92,16 @@ def examine(model: Model, bouts: Sequence[Bout]) -> Gradient:
         leads = plain
     if leads is None:
         return Gradient("missing", None)
-    beaten = not leads or any(_beaten_by_queries(bout) for bout in bouts[:_QUERIED_PICTURES])
-    return Gradient("misleading" if beaten else "sound", model)
+    if not leads:
+        return Gradient("misleading", model)
+    return Gradient("weak" if any(map(_beaten_by_queries, bouts[:_QUERIED_PICTURES])) else "sound", model)
 
 
 def _leads(guide: Model, bouts: Sequence[Bout]) -> bool | None:
     """Whether a step along the gradient mostly does more than random steps do. None if there is none."""
     leads = []
     for bout in bouts:
-        way, image = bout.aim.ways[0], bout.image.clone().requires_grad_()
+        way, image = bout.aim.ways[-1], bout.image.clone().requires_grad_()
         with suppress(ModelFault, RuntimeError):
             (gradient,) = torch.autograd.grad(way.score(guide(image)), image)
             if (signs := gradient.nan_to_num(0, 0, 0).sign()).any():

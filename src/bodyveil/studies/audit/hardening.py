@@ -41,8 +41,8 @@ def require_trainable(opponent: Opponent) -> None:
         raise UsageError(
             f"{model.name} shows no weights, so it cannot be fine-tuned. Give a module or a file."
         )
-    if not opponent.gradient.is_useful:
-        raise UsageError(f"{model.name} has no gradient that can be trusted, so it cannot be fine-tuned.")
+    if opponent.gradient.guide is None:
+        raise UsageError(f"{model.name} has no gradient, so it cannot be fine-tuned.")
 
 
 def harden(

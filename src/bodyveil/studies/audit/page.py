@@ -172,12 +172,12 @@ def _case(audit: Audit, trial: Trial) -> list[object]:
         effect = f"{goal.kept(plain.clean, verdict.values):.0%} of joints kept"
     else:
         effect = f"{plain.clean:.4g} became {verdict.values:.4g}"
-    winners = [TITLES[name] for name, size in plain.levels.items() if size == verdict.levels]
+    winners = [title for name, title in TITLES.items() if plain.levels.get(name) == verdict.levels]
     fooled_at = levels(verdict.levels) if verdict.fooled else f"not within {audit.budgets[-1]}"
     return [
         trial.case.source.name,
         fooled_at,
-        winners[-1] if verdict.fooled else None,
+        winners[-1] if verdict.fooled and winners else None,
         effect,
         f"{ssim(trial.case.pixels, verdict.pixels):.3f}",
     ]

@@ -15,7 +15,7 @@ from bodyveil.studies.audit.answers import Answer, Look
 from bodyveil.studies.audit.attacks import query_at
 from bodyveil.studies.audit.bout import Bout, Verdict
 from bodyveil.studies.audit.cases import Case
-from bodyveil.studies.audit.climb import climb, falling_steps
+from bodyveil.studies.audit.climb import SAFE_SCORE, climb, falling_steps
 from bodyveil.studies.audit.defences import blurred, like_jpeg, with_gradient_of
 
 CHANGES = {"plain": "Made for the saved file", "aware": "Made for the channels", "noise": "Random noise"}
@@ -23,7 +23,7 @@ ROUTES = (*CHANNELS, "purified by a median", "purified by a blur", "purified by 
 
 _LARGEST_POSTED_SIDE = 640
 _AMPLE_SCORE = 3.0
-_TRIMS_TO_LEARN = 3
+_TRIMS_TO_LEARN = 5
 
 
 def survival(bout: Bout, case: Case, guide: Look | None, found: Verdict) -> dict[str, dict[str, bool]]:
@@ -34,7 +34,7 @@ def survival(bout: Bout, case: Case, guide: Look | None, found: Verdict) -> dict
     changes: dict[str, Verdict] = {}
     if guide:
         answer = Answer(bout.image.new_tensor(found.values))
-        way = int(np.argmax([way.score(answer).item() for way in bout.aim.ways]))
+        way = 0 if answer.values.ndim else int(np.argmax([way.score(answer).item() for way in bout.aim.ways]))
         plain.append(bout.judged(climb(bout, guide, bout.aim.ways[way], budget, enough=_AMPLE_SCORE).change))
         changes["aware"] = bout.judged(
             _aware(bout, guide, way, _views(bout, case.box, zoom, _TRIMS_TO_LEARN), zoom)
@@ -78,7 +78,10 @@ def _aware(bout: Bout, guide: Look, way: int, drawn: Sequence[View], zoom: int) 
         frame = Frame.whole(view.frame.size, size).through(view.frame).through(posted)
         smooth = cut(blurred(image, 0.5) if zoom > 1 else like_jpeg(image), [frame], "border")
         real = to_image(_received(to_pixels(image), view, zoom), image.device)
-        return -aims[turn].score(guide(with_gradient_of(real, smooth)))
+        # A channel that is won leaves the steps to the others.
+        return (SAFE_SCORE - aims[turn].score(guide(with_gradient_of(real, smooth)))).relu()
 
-    descent = descend(bout.image, objective, falling_steps(budget, steps, first=0.5), within(budget))
+    descent = descend(
+        bout.image, objective, falling_steps(budget, steps, first=0.4, momentum=0.9), within(budget)
+    )
     return next(islice(descent, steps - 1, None)).change

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from zlib import crc32
 
 import numpy as np
@@ -113,19 +114,16 @@ class Opponent:
         verdicts = verdicts | attacks.controls(bout)
         if self.gradient.guide:
             guide = defence.around(self.gradient.guide.answers, bout.random)
-            verdicts |= (
-                attacks.with_gradients(bout, guide) if thorough else {"pgd": attacks.projected(bout, guide)}
-            )
+            verdicts |= (attacks.with_gradients if thorough else attacks.strongest)(bout, guide)
         borrowed = [defence.around(guided_by(one, self.model), bout.random) for one in self.stand_ins]
         if borrowed:
             verdicts["transfer"] = best([attacks.projected(bout, guide) for guide in borrowed])
         leading = best(list(verdicts.values()))
-        if thorough and self.gradient.state != "sound":
+        if defence is _UNDEFENDED and self.gradient.state != "sound":
             verdicts["query"] = attacks.queried(bout, verdicts.get("transfer"))
-        elif (budget := bout.budget_under(leading)) and (
-            not self.gradient.is_useful or verdicts["pgd"].score < _STUCK
-        ):
-            verdicts["query"] = bout.judged(attacks.query_at(bout, budget, self.settings.queries, leading))
+        elif self.gradient.state not in ("sound", "rounded") or verdicts["pgd"].score < _STUCK:
+            search = partial(attacks.query_at, bout, queries=self.settings.queries, start=leading)
+            verdicts["last_queries"] = bout.improved(leading, search)
         levels = {name: verdict.levels if verdict.fooled else None for name, verdict in verdicts.items()}
         allowed = [one for one in verdicts.values() if one.levels <= self.settings.budgets[-1]]
         return Standing(bout.single.values.cpu().numpy(), levels, best(allowed))
