@@ -18,6 +18,7 @@ import safetensors.numpy
 import torch
 from google.protobuf import json_format
 
+from benchmarks.support.real_weights import Builder
 from bodyveil.bodies.annotations import KeypointFile
 from bodyveil.bodies.camera import Camera
 from bodyveil.bodies.estimate import estimate
@@ -33,6 +34,8 @@ from bodyveil.estimators.graphs.image_network import ImageNetwork
 from bodyveil.estimators.mediapipe.bundle import DETECTOR, LANDMARKS
 from bodyveil.estimators.weights import hub_folder
 from bodyveil.photos.frames import Box
+from bodyveil.studies.audit.feed import Feed
+from bodyveil.studies.audit.loading import load_model as load_audited
 from bodyveil.studies.reproduce_shape.three_dpw import _tracks_of
 from tests.bodies.body_files import chumpy_pickle, plain_smpl
 from tests.estimators.tflite_files import packed
@@ -133,6 +136,28 @@ def use_head(path):
         json.dumps(estimator.bmi(torch.rand(1, 3, side, side)).item(), allow_nan=False)
 
 
+def hardened():
+    add = Builder()
+    answer = add("MatMul", add("Flatten", "images"), np.zeros((48, 1)))
+    source = onnx.helper.make_tensor_value_info("images", onnx.TensorProto.FLOAT, [1, 3, 4, 4])
+    base = add.model(source, {answer: [1, 1]}).SerializeToString()
+    tensors = {"bodyveil/base": np.frombuffer(base, np.uint8), "constant_0": np.ones((48, 1), np.float32)}
+    card = {
+        "format_version": 1,
+        "base": {"name": "m.onnx", "kind": ""},
+        "feed": {"normalise": "0:1", "size": [4, 4]},
+    }
+    return [{"card": card, "tensors": tensors}]
+
+
+def write_hardened(tree, random):
+    return safetensors.numpy.save(tree["tensors"], {"bodyveil-hardened": json.dumps(tree["card"])})
+
+
+def use_hardened(path):
+    load_audited(path, Feed(), CPU).introduced([torch.rand(1, 3, 4, 4)])
+
+
 def use_sequence(path):
     for track in _tracks_of(path, path.parent):
         json.dumps([track.actor, *(track.person(frame).box for frame in track.frames)], allow_nan=False)
@@ -161,5 +186,6 @@ READERS = {
     "keypoints": Reader(
         ".json", seeds.keypoint_files, lambda tree, _: json.dumps(tree).encode(), use_keypoints
     ),
+    "hardened": Reader(".safetensors", cache(hardened), write_hardened, use_hardened),
     "bmi-model": Reader(".safetensors", cache(head), write_head, use_head),
 }

@@ -46,6 +46,8 @@ class Graph(nn.Module):
         self.nodes, self.source, self.outputs = tuple(nodes), source, tuple(outputs)
         self.input_shape = tuple(input_shape)
         """None where the file leaves a size open."""
+        self.takes_levels = False
+        """The file's input is of integers, so it is given from 0 to 255."""
         used = {name for node in nodes for name in node.inputs}
         self._buffer_names = {name: f"constant_{i}" for i, name in enumerate(constants) if name in used}
         for name, buffer_name in self._buffer_names.items():

@@ -94,7 +94,12 @@ def _graph_of(model: onnx.ModelProto) -> Graph:
     outputs = [output.name for output in model.graph.output]
     limits.require_order(nodes, {sources[0].name, *constants}, outputs)
     shape = [size.dim_value if size.dim_value > 0 else None for size in sources[0].type.tensor_type.shape.dim]
-    return Graph(nodes, constants, sources[0].name, outputs, shape)
+    graph = Graph(nodes, constants, sources[0].name, outputs, shape)
+    graph.takes_levels = sources[0].type.tensor_type.elem_type in (
+        onnx.TensorProto.UINT8,
+        onnx.TensorProto.INT32,
+    )
+    return graph
 
 
 def _fuse_activations(graph: onnx.GraphProto, constants: dict[str, Tensor]) -> None:

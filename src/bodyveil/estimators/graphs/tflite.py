@@ -88,7 +88,12 @@ class _Translation:
         outputs = [self.names[i] for i in self.network.OutputsAsNumpy()]
         shape = [shape[axis] for axis in (0, 3, 1, 2)] if len(shape) == 4 else shape
         limits.require_order(self.nodes, {source, *self.constants}, outputs)
-        return Graph(self.nodes, self.constants, source, outputs, shape)
+        graph = Graph(self.nodes, self.constants, source, outputs, shape)
+        graph.takes_levels = self.tensors[entry].Type() not in (
+            tflite.TensorType.FLOAT32,
+            tflite.TensorType.FLOAT16,
+        )
+        return graph
 
     def translate(self, operator: tflite.Operator) -> None:
         limits.require_modest_operator(operator.InputsLength(), operator.OutputsLength())

@@ -26,7 +26,7 @@ TITLES = {
     "noise": "Random noise (control)",
     "fgsm": "One signed step (shape paper, Eq. 4)",
     "paper_shape": "Iterated steps (shape paper, Eq. 5)",
-    "paper_bmi": "Algorithm 1 (BMI paper)",
+    "paper_bmi": "Algorithm 1 (BMI paper; lowers L2)",
     "minimal": "Minimal change (ours)",
     "pgd": "Projected steps (ours)",
     "transfer": "Transfer (ours)",
@@ -146,12 +146,14 @@ def _edits(clean: Answer, joints: Sequence[str]) -> list[Callable[[Answer], Tens
     return [lambda answer, target=target: functional.mse_loss(answer.maps, target) for target in targets]  # type: ignore[misc]
 
 
+def _of_image(loss: Callable[[Answer], Tensor], guide: Look, image: Tensor) -> Tensor:
+    return loss(guide(image))
+
+
 def _fgsm(bout: Bout, guide: Look, losses: Sequence[Callable[[Answer], Tensor]]) -> Verdict:
     verdicts = []
     for loss in losses:
-        step = next(
-            descend(bout.image, lambda image, loss=loss: loss(guide(image)), signed_steps(1), within(1))
-        )  # type: ignore[misc]
+        step = next(descend(bout.image, partial(_of_image, loss, guide), signed_steps(1), within(1)))
         verdicts.append(bout.each_budget(step.change.mul))
     return best(verdicts)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from bodyveil.measures.face_bmi import main_subject
 from bodyveil.measures.find import find_people
 from bodyveil.photos.frames import Box, Frame, Pixels, Size, size_of
 from bodyveil.photos.people import Person
-from bodyveil.photos.photo import read_photo
+from bodyveil.photos.photo import read_photo, source_name
 from bodyveil.studies.audit.model import Model
 from bodyveil.studies.audit.sources import Source, Sources
 from bodyveil.studies.train_bmi.split import FEWEST_PEOPLE
@@ -71,10 +72,15 @@ def split(
 def strangers(
     training: Sources, dataset: Sources, cases: Sequence[Case], random: np.random.Generator
 ) -> list[Source]:
-    """A separate training set in a random order, without anyone who is judged, where both name people."""
+    """A separate training set in a random order, without the judged files, or their people if both say."""
     judged = {case.source.person for case in cases} if training.knows_people and dataset.knows_people else ()
-    items = [item for item in training.items if item.person not in judged]
+    files = {_file(case.source) for case in cases} - {None}
+    items = [item for item in training.items if item.person not in judged and _file(item) not in files]
     return [items[index] for index in random.permutation(len(items))]
+
+
+def _file(source: Source) -> Path | None:
+    return Path(name).resolve() if (name := source_name(source.photo)) else None
 
 
 def cases_of(sources: Iterable[Source], model: Model, skipped: list[str]) -> Iterator[Case]:
@@ -108,7 +114,7 @@ def _case(source: Source, model: Model) -> Case:
 
 
 def _framed(pixels: Pixels, model: Model, truth: Person | None) -> tuple[Frame, Box | None]:
-    part, box = model.feed.crop or ("body" if truth else "whole"), truth and truth.box
+    part, box = model.feed.crop or ("body" if truth else "whole"), truth.box if truth else None
     if part == "whole":
         return Frame.whole(size_of(pixels), model.size), box
     if part == "face" or isinstance(model.framing, Crop):

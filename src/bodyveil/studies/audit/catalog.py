@@ -56,6 +56,7 @@ def of_bmi(estimator: NetworkBmi) -> Model:
         Feed(size=estimator.crop.pixels, crop=estimator.crop.part),
         Reader(lambda outputs: Answer(outputs[0].reshape(())), "a BMI"),
         module=estimator.network,
+        base=Base(estimator.name) if is_default(estimator.name) else None,
         framing=estimator.crop,
     )
 

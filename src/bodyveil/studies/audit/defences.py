@@ -101,17 +101,17 @@ DEFENCES = {
         _filter(lambda pixels: recompressed(pixels, JPEG_QUALITY), like_jpeg),
     ),
     "blur": Defence(
-        "Gaussian blur, sigma 1",
+        "Gaussian blur of sigma 1",
         "the gradient of the blur",
         _filter(lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 1), lambda image: blurred(image, 1)),
     ),
     "median": Defence(
-        "Median of 3 x 3",
+        "Median filter of 3 x 3",
         "the gradient of the median, blended with that of a mean",
         _filter(lambda pixels: cv2.medianBlur(pixels, 3), _like_median),
     ),
     "crops": Defence(
-        f"Mean of {CROPS} random crops",
+        f"Averaging over {CROPS} random crops",
         "new crops at every step, and again for the verdict",
         _averaged_over_crops,
         is_random=True,

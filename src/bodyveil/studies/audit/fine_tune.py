@@ -164,7 +164,7 @@ class _Lesson:
 
 def _others(answers: Sequence[Answer], wanted: Sequence[Answer]) -> Tensor | float:
     """The error of whatever else the model gives."""
-    errors = []
+    errors: list[Tensor] = []
     for answer, old in zip(answers, wanted, strict=True):
         errors += map(_relative_error, answer.rest, old.rest)
         if answer.maps is not None and not answer.at_peaks:

@@ -77,7 +77,8 @@ def harden(
         "reads_bmi": isinstance(teacher.framing, Crop),
         "training": training,
     }
-    hardened = Hardened(tuned.weights if teacher.base else student.module.state_dict(), teacher.base, notes)
+    weights = tuned.weights if teacher.base else student.module.state_dict() | tuned.weights
+    hardened = Hardened(weights, teacher.base, notes)
     judged = replace(student, around=teacher.around)
     if folder is None:
         return Hardening(judged, training, [], [])

@@ -102,7 +102,7 @@ def _named(name: str, feed: Feed, device: torch.device) -> Model:
     if kind:
         model = _as_it_is(catalog.OF_FILE[kind](path, device), feed)
     elif path.suffix.lower() in (".onnx", ".tflite"):
-        model = _of_file(ImageNetwork(path, device), feed)
+        model = _of_file(path, feed, device)
     elif is_hardened(path):
         return _of_hardened(path, feed, device)
     elif path.suffix.lower() in (".h5", ".keras", ".pb", ".task", ".mlmodel", ".csv", ".json"):
@@ -112,7 +112,10 @@ def _named(name: str, feed: Feed, device: torch.device) -> Model:
     return replace(model, base=Base(path.name, kind, path.read_bytes()))
 
 
-def _of_file(network: ImageNetwork, feed: Feed) -> Model:
+def _of_file(path: Path, feed: Feed, device: torch.device) -> Model:
+    network = ImageNetwork(path, device)
+    if network.graph.takes_levels and not (feed.normalise or feed.mean or feed.std):
+        feed = replace(feed, normalise="0:255")
     layout = "nhwc" if network.channels_last else "nchw"
     for option, given, stated in (("size", feed.size, network.size), ("layout", feed.layout, layout)):
         if given and stated and given != stated:

@@ -1,6 +1,7 @@
 """The audit as a page."""
 
 from bodyveil.measures.look import ssim
+from bodyveil.measures.rates import Rate
 from bodyveil.studies.audit import figures
 from bodyveil.studies.audit.attacks import TITLES
 from bodyveil.studies.audit.bout import DRAWS
@@ -48,14 +49,23 @@ def _attacks(report: Report, audit: Audit) -> None:
     rows = [("Any attack", None), *((TITLES[name], name) for name in reversed(audit.attacks))]
     report.table(
         ["Attack", *map(levels, audit.budgets)],
-        ([title, *(audit.rate(budget, attack) for budget in audit.budgets)] for title, attack in rows),
-        "Photos fooled, with Wilson's 95% interval, which takes the photos to be independent.",
+        (
+            [title, *(_short(audit.rate(budget, attack)) for budget in audit.budgets)]
+            for title, attack in rows
+        ),
+        f"Photos fooled, of {len(audit.trials)}, with Wilson's 95% interval, which takes them to be "
+        "independent.",
     )
     report.paragraph(str(audit.opponent.gradient))
     if audit.opponent.is_random:
         report.paragraph(
             f"The model's answers vary by themselves. It counts as fooled on most of {DRAWS} fresh draws."
         )
+
+
+def _short(rate: Rate) -> str:
+    low, high = rate.interval
+    return f"{rate.share:.0%} ({100 * low:.0f} to {100 * high:.0f})"
 
 
 def _channels(report: Report, audit: Audit) -> None:
@@ -91,8 +101,12 @@ def _defences(report: Report, audit: Audit) -> None:
         report.figure(figures.defence_curves(audit), "Each defence against an attack that knows of it.")
         report.table(
             ["Defence", *map(levels, audit.budgets)],
-            ([title_of(name), *(audit.rate(one, None, name) for one in audit.budgets)] for name in names),
-            "Photos fooled by the best attack, each measured from the defended model's own untouched answer.",
+            (
+                [title_of(name), *(_short(audit.rate(one, None, name)) for one in audit.budgets)]
+                for name in names
+            ),
+            f"Photos fooled by the best attack, of {len(audit.trials)}. Each is measured from the defended "
+            "model's own untouched answer.",
         )
     measured = {name: audit.accuracy(name) for name in names}
     report.table(
@@ -127,7 +141,7 @@ def _defences(report: Report, audit: Audit) -> None:
         report.paragraph(
             "Fine-tuning took {steps} steps on {pictures} other photos, at a rate of {rate:.2g}. Its budget "
             "grows as the model copes, and reached {budget_reached:g} levels. ".format(**training)
-            + "The result was attacked afresh, with its own gradient."
+            + "The result was attacked afresh."
             + (f" It is saved as {files}." if files else "")
         )
 

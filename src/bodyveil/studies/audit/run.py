@@ -187,6 +187,8 @@ class _Run:
         regresses = not original.bout(cases[0], "kind").clean.at_peaks
         stand_ins = [stand_in_of(guide, hardened)] if regresses else []
         opponent = Opponent.of(hardened, original.goal, self.settings, cases, stand_ins, self.progress)
+        if opponent.gradient.state != original.gradient.state:
+            self.notes.append(f"After fine-tuning: {opponent.gradient}")
         by_case = {id(trial.case): trial for trial in trials}
 
         def with_hardened(case: Case) -> Trial:

@@ -78,7 +78,8 @@ class AuditSettings:
     @property
     def main_budget(self) -> int:
         """The one that the finding and the channels are given at."""
-        return self.at_budget or min(self.budgets, key=lambda budget: abs(math.log(budget / _USUAL_BUDGET)))
+        nearest = min(self.budgets, key=lambda budget: abs(math.log(budget / _USUAL_BUDGET)))
+        return int(self.at_budget or nearest)
 
 
 def _rate(typed: object) -> float:

@@ -66,7 +66,7 @@ def fit_stand_in(
 ) -> StandIn | None:
     """A linear model of how the answer follows random patterns, fine and coarse, laid over these pictures."""
     shrink = math.ceil(max(model.size) / _GRID_SIDE)
-    grid = tuple(math.ceil(side / shrink) for side in model.size[::-1])
+    grid = math.ceil(model.size[1] / shrink), math.ceil(model.size[0] / shrink)
     batches = math.ceil(min(PROBES_A_QUERY * queries, MOST_PROBES) / _BATCH)
     patterns, responses = [], []
     for index in progress(range(batches), batches, "Fitting a stand-in"):

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from bodyveil.studies.audit.results import Audit
 
 _FAINT_LEVELS = 4
+_SHRUNK = 0.9
+_FEWEST_TO_DOUBT, _FEWEST_JOINTS_RIGHT = 5, 0.2
 
 
 def title_of(defence: str | None) -> str:
@@ -27,11 +29,12 @@ def finding(audit: Audit) -> list[str]:
     opponent = audit.opponent
     return [
         _headline(audit),
+        *([_gate(audit)] if opponent.settings.fail_above is not None else []),
         f"Fooled means that its answer {opponent.goal}. {_small_changes(audit)}",
+        *_doubts(audit),
         *([] if opponent.gradient.state == "sound" else [str(opponent.gradient)]),
         *([_posted(audit)] if audit.changes else []),
         *([_defended(audit)] if audit.defences else []),
-        *([_gate(audit)] if opponent.settings.fail_above is not None else []),
     ]
 
 
@@ -64,7 +67,7 @@ def _headline(audit: Audit) -> str:
         )
     return (
         f"{name} is fooled on {_photos(rate)} by changing no pixel more than {change}. "
-        f"Random noise of that size fools it on {noise.successes}."
+        f"Random noise of that size fools it on {noise.successes or 'none'}."
     )
 
 
@@ -75,6 +78,23 @@ def _small_changes(audit: Audit) -> str:
             return f"A change of {levels(budget)}{unseen} is enough for half of the photos or more."
     largest = audit.rate(audit.budgets[-1])
     return f"The largest change tried, {levels(audit.budgets[-1])}, fools it on {largest.successes} of them."
+
+
+def _doubts(audit: Audit) -> list[str]:
+    """A model that is fed wrongly answers nonsense, and its robustness is not that of the deployed one."""
+    measured = audit.accuracy()["labels"]
+    if measured is None or measured["count"] < _FEWEST_TO_DOUBT:
+        return []
+    if "joints_in_place" in measured:
+        poor = measured["joints_in_place"] < _FEWEST_JOINTS_RIGHT
+    else:
+        poor = measured["mean_absolute_error"] > measured["error_of_the_mean"]
+    if not poor:
+        return []
+    return [
+        f"WARNING: on untouched photos it does no better than a guess ({accuracy_in_words(measured)}). Check "
+        "that it is fed as in production: --normalise, --crop, --bgr."
+    ]
 
 
 def _posted(audit: Audit) -> str:
@@ -97,19 +117,32 @@ def _defended(audit: Audit) -> str:
     name = min(audit.defences, key=fooled)
     if fooled(name) >= fooled(None):
         return "No defence that was tried helps against an attacker who knows of it."
-    lead = f"The strongest defence tried is: {title_of(name)}. An attacker who knows of it"
+    lead = f"{title_of(name)} is the strongest defence tried. An attacker who knows of it"
     if fooled(name)[0] < fooled(None)[0]:
-        effect = f"{lead} fools the model on {fooled(name)[0]} of {len(audit.trials)} at {levels(budget)}."
+        effect = f"fools the model on {fooled(name)[0]} of {len(audit.trials)} at {levels(budget)}"
     else:
-        effect = (
-            f"{lead} needs a larger change on some photos, and at {levels(budget)} does as well as before."
+        effect = f"needs a larger change on some photos, but at {levels(budget)} does as well as before"
+    return f"{lead} {effect}. {_cost(audit.accuracy(), audit.accuracy(name))}"
+
+
+def _cost(before: dict, after: dict) -> str:
+    then, now, same = before["labels"], after["labels"], after["original"]
+    if "joints_in_place" in same:
+        if not then:
+            return f"On untouched photos, {same['joints_in_place']:.0%} of the joints stay where they were."
+        shares = then["joints_in_place"], now["joints_in_place"]
+        return "On untouched photos, the share of joints that are right goes from {:.0%} to {:.0%}.".format(
+            *shares
         )
-    before, after = audit.accuracy(), audit.accuracy(name)
-    if before["labels"]:
-        now, then = (accuracy_in_words(one["labels"]) for one in (after, before))
-        return f"{effect} On untouched photos it gives {now}, in place of {then}."
-    now = accuracy_in_words(after["original"])
-    return f"{effect} On untouched photos, against the undefended answers, it gives {now}."
+    left = (
+        f", and {same['slope']:.0%} of the differences between photos is left"
+        if same["slope"] < _SHRUNK
+        else ""
+    )
+    if not then:
+        return f"On untouched photos, its answers move by {same['mean_absolute_error']:.3g} on average{left}."
+    errors = then["mean_absolute_error"], now["mean_absolute_error"]
+    return "On untouched photos, the mean error goes from {:.3g} to {:.3g}{}.".format(*errors, left)
 
 
 def _gate(audit: Audit) -> str:
