@@ -151,11 +151,12 @@ def test_what_is_saved_is_loaded(name, settings):
 def test_a_model_file_is_saved_with_its_full_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.safetensors").touch()
-    save_profile("me", Settings(against=["face-bmi", "mine.safetensors", "yolo:pose.onnx"]))
+    save_profile("me", Settings(against=["face-bmi", "mine.safetensors", "yolo:pose.onnx", "bare.onnx"]))
     assert load_profile("me").against == (
         "face-bmi",
         str(tmp_path / "mine.safetensors"),
         f"yolo:{tmp_path / 'pose.onnx'}",
+        str(tmp_path / "bare.onnx"),
     )
 
 

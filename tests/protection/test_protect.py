@@ -100,6 +100,7 @@ def test_save_overwrites_nothing(result, tmp_path):
     (tmp_path / "me.jpg").write_bytes(b"the original")
     assert result.save(tmp_path / "me.heic").read_bytes() == result.encoded
     assert (tmp_path / "me.jpg").read_bytes() == b"the original"
+    assert result.save(tmp_path / "me.v2").name == "me.v2.jpg"
 
 
 def test_one_seed_gives_one_file(small):

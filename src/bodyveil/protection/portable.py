@@ -22,5 +22,7 @@ def with_stored_key(settings: Settings) -> Settings:
 def _absolute(name: str) -> str:
     if names_bmi_model(name):
         return name if is_default(name) else str(Path(name).absolute())
+    if ":" not in name and Path(name).suffix:
+        return str(Path(name).expanduser().absolute())
     kind, _, file = name.partition(":")
     return f"{kind}:{Path(file).expanduser().absolute()}" if file else name

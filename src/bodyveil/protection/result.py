@@ -9,6 +9,7 @@ from bodyveil.files import write_new
 from bodyveil.measures.look import Look
 from bodyveil.measures.verdict import Trial
 from bodyveil.measures.words import distinct, people_in_words, tried_in_words
+from bodyveil.photos.folders import PICTURE_SUFFIXES
 from bodyveil.photos.frames import Box
 from bodyveil.protection.decoy.outcome import Decoyed
 from bodyveil.protection.settings import Settings
@@ -53,7 +54,9 @@ class Result:
         """Writes the protected file, with its format's suffix and over nothing, and returns where."""
         if not self.ok or self.encoded is None:
             raise PhotoError(f"This photo is not protected, so it was not saved. {self.reason}")
-        return write_new(Path(path).with_suffix(self.suffix), self.encoded)
+        path = Path(path)
+        stem = path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name
+        return write_new(path.with_name(stem + self.suffix), self.encoded)
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -81,8 +81,7 @@ class Settings:
 
         fields = {**asdict(self), "device": None, "decoy_key": None}
         names = fields["against"] = expanded(self.against)
-        files = (os.path.expanduser(part) for name in names for part in (name, name.partition(":")[2]))  # noqa: PTH111
-        fields["files"] = [stamp(Path(file)) for file in files if os.path.isfile(file)]  # noqa: PTH113
+        fields["files"] = [stamp(file) for name in names for file in _files_named(name)]
         if self.uses_decoy:
             fields["decoy_key"] = choose_decoy(self.decoy_key, self.decoy_bmi).fingerprint
         return json.dumps(fields, sort_keys=True)
@@ -90,3 +89,10 @@ class Settings:
     @property
     def uses_decoy(self) -> bool:
         return self.mode != Mode.HIDE or any(map(names_bmi_model, self.against))
+
+
+def _files_named(model: str) -> list[Path]:
+    """Its file, or those in its folder."""
+    paths = [os.path.expanduser(part) for part in (model, model.partition(":")[2])]  # noqa: PTH111
+    inside = sorted(Path(paths[1]).iterdir()) if os.path.isdir(paths[1]) else []  # noqa: PTH112
+    return [Path(file) for file in (*paths, *inside) if os.path.isfile(file)]  # noqa: PTH113
