@@ -83,7 +83,7 @@ def doubled(x):
             doubled,
             (
                 partial(operations.convolve, activation="relu6"),
-                torch.linspace(-2, 2, 12).view(3, 4, 1, 1),
+                torch.arange(-6.0, 6).sin().view(3, 4, 1, 1),
                 torch.ones(3),
             ),
         ],
@@ -163,6 +163,7 @@ def test_changed_copied_and_trained_weights_count():
 def test_litert_prints_nothing():
     script = (
         "import sys, numpy; from bodyveil.estimators.graphs.compiled.program import Program, Value\n"
-        "x = Value((1,)); print(*Program([x], [Value((1,), 'RELU6', [x])], 1)([numpy.float32([9])]), file=sys.stderr)"
+        "x = Value((1,)); run = Program([x], [Value((1,), 'RELU6', [x])], 1)\n"
+        "print(*run([numpy.float32([9])]), file=sys.stderr)"
     )
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == "[6.]\n"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == "6.0\n"

@@ -49,6 +49,8 @@ class Shot:
     frame: Frame
     """Where it lies in the photo."""
     cut: Cut
+    changing: Box
+    """The part of the photo that may change."""
     hidden: Sequence[Person]
     """Those who must not be found, placed in the photo."""
     others: Sequence[Person]

@@ -36,6 +36,11 @@ def to_array(image: Tensor) -> np.ndarray:
     return image.detach()[0].permute(1, 2, 0).contiguous().cpu().numpy()
 
 
+def from_array(array: np.ndarray) -> Tensor:
+    """Undoes `to_array`, and shares the array's memory."""
+    return torch.from_numpy(array)[None].permute(0, 3, 1, 2)
+
+
 def cut(image: Tensor, frames: Sequence[Frame], outside: Literal["zeros", "border"] = "zeros") -> Tensor:
     """`Frame.cut`, differentiable: a batch of equally large views of one image."""
     height, width = image.shape[-2:]

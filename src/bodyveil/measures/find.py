@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import ceil
+from typing import TypeGuard
 
 import numpy as np
 import torch
@@ -54,11 +55,16 @@ def find_people(pixels: Pixels, device: str | torch.device = "auto") -> list[Per
     return sorted(placed, key=lambda person: -person.box.clipped(size_of(pixels)).area)
 
 
+def is_used_by_check(observer: Observer) -> TypeGuard[MediaPipeObserver]:
+    """Whether `find_people` runs its networks. A bundle that the user supplies has others."""
+    return type(observer) is MediaPipeObserver
+
+
 def find_everyone(pixels: Pixels, observers: Sequence[Observer], device: str | torch.device) -> list[Person]:
     """`find_people`, in its order, and then those whom only another model sees, such as from behind."""
     people, size = find_people(pixels, device), size_of(pixels)
     for observer in observers:
-        if isinstance(observer, MediaPipeObserver):
+        if is_used_by_check(observer):
             continue
         for _, person in observer.sightings(pixels, []):
             limbs = person.keypoints.pick(LIMB_JOINTS).confidence

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
@@ -10,7 +11,8 @@ from bodyveil.photos.frames import Box, Pixels
 
 SSIM_WINDOW = 7
 _MEAN_FLOOR, _VARIANCE_FLOOR = (0.01 * 255) ** 2, (0.03 * 255) ** 2
-_STRIP_ROWS = 128
+_TILE_SIDE = 128
+_WINDOW = np.full(SSIM_WINDOW, 1 / SSIM_WINDOW, np.float32)
 
 
 @dataclass(frozen=True)
@@ -38,28 +40,34 @@ def compare(original: Pixels, changed: Pixels, people: Sequence[Box] = ()) -> Lo
 
 
 def ssim(first: Pixels, second: Pixels) -> float:
-    """scikit-image's definition and defaults, in strips, so that memory does not grow with the photo."""
+    """scikit-image's definition and defaults, in tiles that fit a processor's cache."""
     if min(first.shape[:2]) < SSIM_WINDOW:
         short = [(0, max(SSIM_WINDOW - side, 0)) for side in first.shape[:2]]
         first, second = (np.pad(pixels, [*short, (0, 0)], "symmetric") for pixels in (first, second))
     total, count = 0.0, 0
-    for top in range(0, len(first) - SSIM_WINDOW + 1, _STRIP_ROWS):
-        rows = slice(top, top + _STRIP_ROWS + SSIM_WINDOW - 1)
-        similarity = _ssim_map(first[rows].astype(np.float32), second[rows].astype(np.float32))
-        total, count = total + float(similarity.sum(dtype=np.float64)), count + similarity.size
+    starts = (range(0, side - SSIM_WINDOW + 1, _TILE_SIDE) for side in first.shape[:2])
+    for corner in product(*starts):
+        tile = tuple(slice(start, start + _TILE_SIDE + SSIM_WINDOW - 1) for start in corner)
+        similarity = _ssim_map(first[tile], second[tile])
+        total, count = total + sum(cv2.sumElems(similarity)), count + similarity.size
     return total / count
 
 
-def _ssim_map(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _ssim_map(x: Pixels, y: Pixels) -> np.ndarray:
+    """Written in the sum and the difference of the two, where both of its factors take one form."""
     edge = SSIM_WINDOW // 2
     unbiased = SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
 
     def mean(values: np.ndarray) -> np.ndarray:
-        return cv2.blur(values, (SSIM_WINDOW, SSIM_WINDOW))[edge:-edge, edge:-edge]
+        return cv2.sepFilter2D(values, -1, _WINDOW, _WINDOW)
 
-    mean_x, mean_y = mean(x), mean(y)
-    product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
-    covariance = unbiased * (mean(x * y) - product)
-    variances = unbiased * (mean(x * x + y * y) - squares)
-    brightness = (2 * product + _MEAN_FLOOR) / (squares + _MEAN_FLOOR)
-    return brightness * (2 * covariance + _VARIANCE_FLOOR) / (variances + _VARIANCE_FLOOR)
+    def similarity(terms: list[np.ndarray], floor: float) -> np.ndarray:
+        of_sum, of_difference = terms[0] + 2 * floor, terms[1]
+        return (of_sum - of_difference) / (of_sum + of_difference)
+
+    both = [join(x, y, dtype=cv2.CV_32F) for join in (cv2.add, cv2.subtract)]
+    squares = [np.square(mean(one)) for one in both]
+    variances = [mean(np.square(one)) - square for one, square in zip(both, squares, strict=True)]
+    return (similarity(squares, _MEAN_FLOOR) * similarity(variances, _VARIANCE_FLOOR / unbiased))[
+        edge:-edge, edge:-edge
+    ]

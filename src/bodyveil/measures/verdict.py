@@ -9,10 +9,9 @@ import numpy as np
 import torch
 
 from bodyveil.estimators.bmi.protocol import BmiEstimator
-from bodyveil.estimators.mediapipe.observer import MediaPipeObserver
 from bodyveil.estimators.protocols import Observer
 from bodyveil.measures.face_bmi import read_bmis
-from bodyveil.measures.find import find_people
+from bodyveil.measures.find import find_people, is_used_by_check
 from bodyveil.measures.kept import Kept, kept_strictly
 from bodyveil.photos.channels import TILED, UPLOAD_QUALITY, View, recompressed, resized_for_upload, views
 from bodyveil.photos.frames import Box, Frame, Pixels, Size
@@ -104,7 +103,7 @@ class Judge:
                 for model in self.adversaries.bmi_models:
                     yield from self._try_bmi(model, view, pixels)
         for observer in self.adversaries.observers:
-            if TILED in self.channels and type(observer) is MediaPipeObserver:
+            if TILED in self.channels and is_used_by_check(observer):
                 yield from self._try_check(saved, observer.detector.device)
 
     @cached_property

@@ -15,7 +15,7 @@ Pixels = NDArray[np.uint8]
 Size = tuple[int, int]
 """Width, height."""
 
-_STRIP_ROWS = 256
+_STRIP_ROWS = 32
 
 
 def size_of(pixels: np.ndarray) -> Size:
@@ -31,19 +31,31 @@ def shrunk(pixels: np.ndarray, longest_side: float) -> np.ndarray:
     scale = longest_side / max(size_of(pixels))
     if scale >= 1:
         return pixels
-    return cv2.resize(pixels, scaled_size(size_of(pixels), scale), interpolation=cv2.INTER_AREA)
+    return resized(pixels, scaled_size(size_of(pixels), scale))
 
 
-def changed_by(pixels: Pixels, change: np.ndarray) -> Pixels:
-    """`pixels` plus a float change in levels, stretched smoothly from whatever size it has."""
-    width, height = size_of(pixels)
-    changed = np.empty(pixels.shape, np.uint8)
+def resized(values: np.ndarray, size: Size) -> np.ndarray:
+    """By averaging. Halving is many times faster than other ratios, so it does what it can of the work."""
+    while (
+        values.shape[1] >= 3 * size[0]
+        and values.shape[0] >= 3 * size[1]
+        and not any(side % 2 for side in values.shape[:2])
+    ):
+        values = cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return values if size_of(values) == size else cv2.resize(values, size, interpolation=cv2.INTER_AREA)
+
+
+def changed_by(pixels: Pixels, change: np.ndarray, box: Box) -> Pixels:
+    """`pixels` plus a float change in levels, stretched smoothly over the whole pixels nearest to `box`."""
+    changed = pixels.copy()
+    part = changed[box.rounded().slices]
+    width, height = size_of(part)
     # Stretching the width and the height in turn lets the large float array exist one strip at a time.
-    tall = cv2.resize(change, (change.shape[1], height), interpolation=cv2.INTER_CUBIC)
-    for top in range(0, height, _STRIP_ROWS):
+    tall = cv2.resize(change, (change.shape[1], max(height, 1)), interpolation=cv2.INTER_CUBIC)
+    for top in range(0, height if width else 0, _STRIP_ROWS):
         rows = slice(top, top + _STRIP_ROWS)
         strip = cv2.resize(tall[rows], (width, len(tall[rows])), interpolation=cv2.INTER_CUBIC)
-        cv2.add(pixels[rows], strip, changed[rows], dtype=cv2.CV_8U)
+        cv2.add(part[rows], strip, part[rows], dtype=cv2.CV_8U)
     return changed
 
 
@@ -95,6 +107,9 @@ class Box(NamedTuple):
 
     def clipped(self, size: Size) -> Box:
         return Box(*map(float, np.clip(self, 0, size * 2)))
+
+    def rounded(self) -> Box:
+        return Box(*map(round, self))
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         return np.all((points >= self[:2]) & (points <= self[2:]), axis=-1)

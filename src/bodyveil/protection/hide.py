@@ -13,18 +13,18 @@ from bodyveil.estimators.tensors import choose_device
 from bodyveil.measures.verdict import BMI_TOLERANCE, Adversaries, Judge, Subjects, Trial, worst_of
 from bodyveil.photos.channels import CHANNELS, TILED, View, recompressed
 from bodyveil.photos.encode import encode
-from bodyveil.photos.frames import Frame, Pixels, changed_by
+from bodyveil.photos.frames import Frame, Pixels
 from bodyveil.photos.photo import Photo, read_photo
 from bodyveil.protection.settings import PLATFORMS, Settings, Strength
 
 EFFORTS: dict[str, Effort] = {
     Strength.LIGHT: Effort(
-        CHANNELS[:2], first_amount=0.08, growth=0.006, largest_amount=0.7, max_change_levels=32, rounds=120
+        CHANNELS[:2], first_amount=0.08, growth=0.005, largest_amount=0.7, max_change_levels=32, rounds=120
     ),
     Strength.STANDARD: Effort(
         (*CHANNELS, TILED),
         first_amount=0.13,
-        growth=0.017,
+        growth=0.0135,
         largest_amount=1.15,
         max_change_levels=40,
         rounds=90,
@@ -32,11 +32,12 @@ EFFORTS: dict[str, Effort] = {
     Strength.STRONG: Effort(
         (*CHANNELS, TILED),
         first_amount=0.75,
-        growth=0.04,
+        growth=0.02,
         largest_amount=1.8,
         max_change_levels=48,
         rounds=27,
         manner=Manner(colour_share=0.7, cast_pixels=30, wall_share=0.8, grain=3),
+        momentum=0.6,
         transfer_steps=60,
     ),
 }
@@ -62,7 +63,7 @@ def hide(
     for_search, for_judge = np.random.default_rng(settings.seed).spawn(2)
     effort = _effort(photo, subjects, adversaries, settings)
     judge = Judge(photo, subjects, adversaries, effort.channels, for_judge, _platform_views(photo, settings))
-    for pixels, last, failed_against in _candidates(
+    for pixels, last, failed in _candidates(
         photo, subjects, adversaries, effort, settings.device, for_search, on_progress
     ):
         encoded = encode(pixels, like=photo)
@@ -70,7 +71,7 @@ def hide(
         for trial in judge.trials(saved):
             trials.append(trial)
             if not trial.defeated and not last:
-                failed_against(trial.model)
+                failed(trial.model, trial.channel)
                 break
         else:
             break
@@ -100,7 +101,7 @@ def _candidates(
     device: str,
     random: np.random.Generator,
     on_progress: Callable[[float], None],
-) -> Iterator[tuple[Pixels, bool, Callable[[str], None]]]:
+) -> Iterator[tuple[Pixels, bool, Callable[[str, str], None]]]:
     """Each with whether it is the last, and whom to tell if it fails."""
 
     def with_decoy_bmi(pixels: Pixels) -> Pixels:
@@ -113,7 +114,7 @@ def _candidates(
 
     if not adversaries.observers:
         yield from (
-            (with_decoy_bmi(photo.pixels), left == 0, lambda model: None)
+            (with_decoy_bmi(photo.pixels), left == 0, lambda model, channel: None)
             for left in reversed(range(_BMI_ATTEMPTS))
         )
         return
@@ -122,7 +123,7 @@ def _candidates(
     for attempt in attempts(
         start, subjects, adversaries.observers, effort, random, choose_device(device), on_progress
     ):
-        yield with_decoy_bmi(changed_by(start.pixels, attempt.change)), attempt.last, attempt.failed_against
+        yield with_decoy_bmi(attempt.pixels), attempt.last, attempt.failed
 
 
 def _platform_views(photo: Photo, settings: Settings) -> Sequence[View]:

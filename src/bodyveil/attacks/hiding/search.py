@@ -2,32 +2,33 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count, islice
 from math import ceil
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from bodyveil.attacks.hiding.canvas import canvases
 from bodyveil.attacks.hiding.shots import Framing, Shots
 from bodyveil.attacks.hiding.steps import GrowingSteps
 from bodyveil.attacks.hiding.tasks import Tasks
 from bodyveil.attacks.hiding.transfer import similarity
 from bodyveil.attacks.hiding.visibility import Manner, Visibility
-from bodyveil.attacks.loop import descend, within
+from bodyveil.attacks.loop import Step, descend, within
 from bodyveil.estimators.features.ensemble import feature_ensemble
 from bodyveil.estimators.protocols import Observer
 from bodyveil.estimators.tensors import to_array, to_image
 from bodyveil.measures.kept import joints_kept
 from bodyveil.measures.verdict import Subjects
-from bodyveil.photos.channels import BOX_MARGIN, upload_size
-from bodyveil.photos.frames import Box, Frame, scaled_size, shrunk, size_of
+from bodyveil.photos.frames import Frame, Pixels, changed_by, resized
 from bodyveil.photos.people import Person
 from bodyveil.photos.photo import Photo
 
-_DETAIL = 1.16
-"""Working pixels for each pixel that a model sees of the tightest crop."""
+_CREEP = 0.5
+"""In logits. It keeps the budget growing when little is missing."""
 _STEPS_BETWEEN_OFFERS = 8
+_FAILURES_BEFORE_WIDENING = 2
+"""Something far from the people, such as a horse, can pass for a face and lead a model to them."""
 _LATER_TRANSFER_SHARE = 0.25
 
 
@@ -37,23 +38,24 @@ class Effort:
     first_amount: float
     """The budget at the start: the root mean square, around the people, of `Visibility`'s amount."""
     growth: float
-    """What the budget gains with each round of shots."""
+    """What the budget gains in a round of shots, for each logit by which the worst is from hidden."""
     largest_amount: float
     max_change_levels: int
     rounds: int
     """The most that are made. A round is one step for each model and framing."""
     manner: Manner = field(default_factory=Manner)
+    momentum: float = 0.0
+    """It helps a change to carry over to other models, and slows the search against the named ones."""
     transfer_steps: int = 0
     """For each person, made first, on general features alone. Later steps go on spending a share on them."""
 
 
 @dataclass(frozen=True)
 class Attempt:
-    change: np.ndarray
-    """In levels, at the working size. `changed_by` applies it."""
+    pixels: Pixels
     last: bool
-    failed_against: Callable[[str], None]
-    """Tells the search which model it did not defeat."""
+    failed: Callable[[str, str], None]
+    """Tells the search which model it did not defeat, and in which channel."""
 
 
 def attempts(
@@ -67,42 +69,48 @@ def attempts(
 ) -> Iterator[Attempt]:
     """Offers each change that seems to work, for the caller to judge. Asking again means that it failed."""
     hidden = subjects.hidden
-    small = shrunk(photo.pixels, _working_side(photo, hidden, observers, effort))
-    working, image = Frame.whole(photo.size, size_of(small)), to_image(small, device).contiguous()
-    shots = Shots(photo, working, subjects.others, random, device)
     tasks = Tasks(observers, effort.channels, hidden, photo.size)
     references = dict.fromkeys(observers, hidden)
     ensemble = feature_ensemble(device) if effort.transfer_steps else ()
-    warm_up, indices = effort.transfer_steps * len(hidden), count()
+    warm_up = effort.transfer_steps * len(hidden)
+    crowd = 1 if ensemble else len(observers) ** 0.5  # more models need more room
+    rule = GrowingSteps(crowd * effort.first_amount, effort.momentum)
 
-    def objective(changed: Tensor) -> Tensor:
-        change, index = (changed - image) * 255, next(indices)
-        if ensemble and (index < warm_up or random.random() < _LATER_TRANSFER_SHARE):
-            return similarity(ensemble[index % len(ensemble)], shots.take(Framing("upload"), hidden, change))
+    def loss(shots: Shots, change: Tensor) -> Tensor:
+        if ensemble and (rule.taken < warm_up or random.random() < _LATER_TRANSFER_SHARE):
+            features = ensemble[rule.taken % len(ensemble)]
+            return similarity(features, shots.take(Framing("upload"), hidden, change))
         task = tasks.pick(random)
-        loss, distance = task.observer.evidence(shots.take(task.framing, references[task.observer], change))
+        value, distance = task.observer.evidence(shots.take(task.framing, references[task.observer], change))
         task.saw(distance)
-        return loss
+        return value
 
-    # More models need more room.
-    crowd = 1 if ensemble else len(observers) ** 0.5
+    def steps_on(canvas: Frame) -> Iterator[Step]:
+        image = to_image(resized(photo.pixels[canvas.box.rounded().slices], canvas.size))
+        shots = Shots(photo, canvas, subjects.others, random, device)
+        start = rule.move_to(Visibility(photo, canvas, hidden, effort.manner))
+        limit = within(effort.max_change_levels)
+        return descend(image, lambda changed: loss(shots, (changed - image) * 255), rule, limit, start)
 
-    def budget_at(index: int) -> float:
-        rounds = max(index - warm_up, 0) / tasks.steps_a_round
-        return min(crowd * (effort.first_amount + effort.growth * rounds), crowd**0.5 * effort.largest_amount)
-
-    rule = GrowingSteps(Visibility(photo, working, hidden, effort.manner, device), budget_at)
-    steps, next_offer = warm_up + ceil(effort.rounds * tasks.steps_a_round / crowd), 0
-    for step in islice(descend(image, objective, rule, within(effort.max_change_levels)), steps):
-        last = step.index == steps - 1
-        on_progress(max(step.index / steps, tasks.progress))
-        if last or (tasks.seem_done and step.index >= next_offer):
-            yield Attempt(to_array(step.change), last, tasks.doubt)
-            if not next_offer:
-                references = {
-                    observer: hidden + _own_answers(observer, photo, subjects) for observer in observers
-                }
-            next_offer = step.index + _STEPS_BETWEEN_OFFERS
+    boxes, side = [person.box for person in hidden], max(observer.side for observer in observers)
+    canvas, *wider = canvases(photo.size, boxes, side, "boxed" in effort.channels)
+    most = warm_up + ceil(effort.rounds * tasks.steps_a_round / crowd)
+    steps, next_offer, failures = steps_on(canvas), 0, 0
+    while rule.taken < most:
+        step = next(steps)
+        on_progress(max(rule.taken / most, tasks.progress))
+        if rule.taken > warm_up:
+            gain = crowd * effort.growth * (_CREEP + tasks.farthest) / tasks.steps_a_round
+            rule.budget = min(rule.budget + gain, crowd**0.5 * effort.largest_amount)
+        last = rule.taken == most
+        if last or (tasks.seem_done and rule.taken >= next_offer):
+            yield Attempt(changed_by(photo.pixels, to_array(step.change), canvas.box), last, tasks.doubt)
+            failures, next_offer = failures + 1, rule.taken + _STEPS_BETWEEN_OFFERS
+            if failures == 1:
+                references = {one: hidden + _own_answers(one, photo, subjects) for one in observers}
+            if wider and failures == _FAILURES_BEFORE_WIDENING:
+                canvas = wider.pop()
+                steps = steps_on(canvas)
 
 
 def _own_answers(observer: Observer, photo: Photo, subjects: Subjects) -> list[Person]:
@@ -115,15 +123,3 @@ def _own_answers(observer: Observer, photo: Photo, subjects: Subjects) -> list[P
         if joints_kept(subjects.people[owner], answer) < 0.7:
             answers.append(answer)
     return answers
-
-
-def _working_side(
-    photo: Photo, hidden: Sequence[Person], observers: Sequence[Observer], effort: Effort
-) -> int:
-    """The longer side at which the change is made. It does not grow with the photo's megapixels."""
-    crops = [Box(0, 0, *photo.size)]
-    if "boxed" in effort.channels:
-        crops += [person.box.clipped(photo.size).grown(BOX_MARGIN).clipped(photo.size) for person in hidden]
-    tightest = min(max(crop.width, crop.height, 1) for crop in crops)
-    scale = _DETAIL * max(observer.side for observer in observers) / tightest
-    return min(max(scaled_size(photo.size, scale)), max(upload_size(photo.size)))

@@ -8,20 +8,21 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from bodyveil.attacks.hiding.viewing import view_of
 from bodyveil.estimators.protocols import Shot
-from bodyveil.estimators.tensors import cut, to_array, to_image
+from bodyveil.estimators.tensors import to_array, to_image
 from bodyveil.photos import channels
-from bodyveil.photos.frames import Box, Frame, Pixels, changed_by, size_of
+from bodyveil.photos.frames import Box, Frame, Pixels, changed_by, shrunk, size_of
 from bodyveil.photos.people import Person
 from bodyveil.photos.photo import Photo
 from bodyveil.photos.showings import showings
 
+_ENOUGH_FOR_UPLOAD = 1600
 _JITTER = 0.012
 _BOX_MARGINS = (0.07, 0.22)
 _QUALITIES = (68, 82)
-_PIXELS_RECOMPRESSED_A_STEP = 150_000
+_PIXELS_RECOMPRESSED_A_STEP = 50_000
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Shots:
     ) -> None:
         self._photo, self._working, self._random, self._device = photo, working, random, device
         self._others = others
-        self._resized = channels.resized_for_upload(photo.pixels)
+        # Lanczos keeps nothing finer than this, and is slow on millions of pixels.
+        self._resized = channels.resized_for_upload(shrunk(photo.pixels, _ENOUGH_FOR_UPLOAD))
         self._saved = _Rendering(photo.pixels, 0.0)
         self._showings = showings(photo)
         # A large upload is recompressed less often: its change is smooth, and hardly alters the JPEG's error.
@@ -60,7 +62,7 @@ class Shots:
         self._uploads: list[_Rendering] = []
 
     def take(self, framing: Framing, hidden: Sequence[Person], change: Tensor) -> Shot:
-        """`change` is in levels, over the working frame."""
+        """`change` is in levels, over the working frame, and on the CPU."""
         box = self._crop(framing)
         frame = Frame.of_box(box, (max(round(box.width), 1), max(round(box.height), 1)))
         if framing.channel == "mirrored":
@@ -73,14 +75,16 @@ class Shots:
             in_photo = view.through(frame)
             image = self._real(rendering.pixels if changed else self._resized, in_photo, outside)
             if changed:
-                image = image + self._view_of(change - rendering.change, in_photo) / 255
+                image = (
+                    image + view_of(change - rendering.change, in_photo.within(self._working)).to(image) / 255
+                )
             if outside == "border":
                 return image
             inside = torch.zeros(image.shape[2:], device=self._device)
             inside[view.box_in_view(Box(0, 0, *frame.size)).slices] = 1
             return image * inside
 
-        return Shot(frame, cut_view, hidden, self._others, self._random)
+        return Shot(frame, cut_view, self._working.box, hidden, self._others, self._random)
 
     def _crop(self, framing: Framing) -> Box:
         box, size = framing.box or Box(0, 0, *self._photo.size), self._photo.size
@@ -93,7 +97,8 @@ class Shots:
     def _upload(self, change: Tensor) -> _Rendering:
         if not self._uploads:
             show = self._showings[self._random.integers(len(self._showings))]
-            pixels = show(changed_by(self._resized, to_array(change)))
+            box = Frame.whole(self._photo.size, size_of(self._resized)).box_in_view(self._working.box)
+            pixels = show(changed_by(self._resized, to_array(change), box))
             recompressed = channels.recompressed(pixels, int(self._random.integers(*_QUALITIES)))
             self._uploads = [_Rendering(recompressed, change.detach())] * self._lifetime
         return self._uploads.pop()
@@ -103,12 +108,3 @@ class Shots:
         return to_image(
             view.within(Frame.whole(self._photo.size, size_of(pixels))).cut(pixels, border), self._device
         )
-
-    def _view_of(self, change: Tensor, view: Frame) -> Tensor:
-        """Averaged first if it is much finer than the view, whose samples fall elsewhere in every shot."""
-        block = round(view.scale / self._working.scale)
-        if block < 2:
-            return cut(change, [view.within(self._working)])
-        coarse = functional.avg_pool2d(change, block, ceil_mode=True)
-        blocks = Frame(np.diag([block, block, 1.0]), (coarse.shape[3], coarse.shape[2]))
-        return cut(coarse, [view.within(blocks.through(self._working))])

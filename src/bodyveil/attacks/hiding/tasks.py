@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from bodyveil.attacks.hiding.shots import Framing
-from bodyveil.estimators.mediapipe.observer import MediaPipeObserver
 from bodyveil.estimators.protocols import Observer
-from bodyveil.measures.find import LARGEST_ON_TILE, longest_side, tiles
+from bodyveil.measures.find import LARGEST_ON_TILE, is_used_by_check, longest_side, tiles
 from bodyveil.photos.channels import TILED
 from bodyveil.photos.frames import Box, Size
 from bodyveil.photos.people import Person
 
 _UNTRIED = 3.0
 _DOUBT = 0.3
+_DOUBT_OF_FAILED = 1.3
+_FOCUS = 2.5
+"""A shot is drawn e times as often for each 1 / _FOCUS by which it is farther from hidden."""
 _TILE_SLACK = 0.45
 """Tiles lie in the same place every time, so they need no margin for unforeseen crops."""
 
@@ -47,13 +49,13 @@ class Tasks:
         self._all += [
             Task(observer, Framing(TILED, tile))
             for observer in observers
-            if TILED in channels and type(observer) is MediaPipeObserver
+            if TILED in channels and is_used_by_check(observer)
             for tile in tiles(size)
             if any(_could_show(tile, person, size) for person in people)
         ]
 
     def pick(self, random: np.random.Generator) -> Task:
-        chances = np.exp(np.minimum([task.evidence for task in self._all], _UNTRIED))
+        chances = np.exp(_FOCUS * np.minimum([task.evidence for task in self._all], _UNTRIED))
         return self._all[random.choice(len(chances), p=chances / chances.sum())]
 
     @property
@@ -61,13 +63,18 @@ class Tasks:
         return all(task.evidence < 0 for task in self._all)
 
     @property
+    def farthest(self) -> float:
+        """How far the worst kind of shot is from hidden."""
+        return min(max(0, *(task.evidence for task in self._all)), _UNTRIED)
+
+    @property
     def progress(self) -> float:
         return 1 - float(np.clip([task.evidence for task in self._all], 0, _UNTRIED).mean()) / _UNTRIED
 
-    def doubt(self, model: str) -> None:
+    def doubt(self, model: str, channel: str) -> None:
         for task in self._all:
             if model in task.observer.models:
-                task.evidence += _DOUBT
+                task.evidence += _DOUBT_OF_FAILED if task.framing.channel == channel else _DOUBT
 
 
 def _could_show(tile: Box, person: Person, size: Size) -> bool:

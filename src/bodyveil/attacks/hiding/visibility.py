@@ -5,11 +5,8 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
-from bodyveil.photos.frames import Frame, Pixels, shrunk, size_of
+from bodyveil.photos.frames import Box, Frame, Pixels, Size, resized, shrunk, size_of
 from bodyveil.photos.people import Person
 from bodyveil.photos.photo import HIDDEN_ALPHA, Photo
 
@@ -17,7 +14,8 @@ _FLAT_LEVELS = 4.0
 _FACE_LEVELS = 5.0
 _TEXTURED_LEVELS = 20.0
 _SKIN_COLOUR_SHARE = 0.25
-_RGB_OF_YCBCR = [[1, 0, 1.402], [1, -0.344, -0.714], [1, 1.772, 0]]
+_RGB_OF_YCBCR = np.array([[1, 0, 1.402], [1, -0.344, -0.714], [1, 1.772, 0]])
+_FADE_PIXELS = 12
 
 
 @dataclass(frozen=True)
@@ -35,11 +33,11 @@ class Manner:
 class Visibility:
     """Turns an amount, which is about equally noticeable wherever it is 1, into a change in RGB levels."""
 
-    def __init__(
-        self, photo: Photo, frame: Frame, people: Sequence[Person], manner: Manner, device: torch.device
-    ) -> None:
-        self._manner = manner
-        detailed = shrunk(photo.pixels, 2 * max(frame.size))
+    def __init__(self, photo: Photo, frame: Frame, people: Sequence[Person], manner: Manner) -> None:
+        """`frame` covers whole pixels of the photo. Arrays here are height x width x 3, over that frame."""
+        self.frame, self._manner = frame, manner
+        part = frame.box.rounded()
+        detailed = shrunk(photo.pixels[part.slices], 2 * max(frame.size))
         faces, bodies, near = np.zeros((3, *frame.size[::-1]), np.float32)
         for person in people:
             head, box = frame.box_in_view(person.head_box), frame.box_in_view(person.box)
@@ -52,37 +50,41 @@ class Visibility:
         self.area = max(float(near.sum()), 1.0)
         """How many pixels lie on and around the people."""
         flat = _FLAT_LEVELS * (manner.wall_share + (1 - manner.wall_share) * bodies)
-        luma = np.minimum(np.hypot(flat, 3 * _resized(_texture(detailed), frame)), _TEXTURED_LEVELS)
+        luma = np.minimum(np.hypot(flat, 3 * resized(_texture(detailed), frame.size)), _TEXTURED_LEVELS)
         luma -= _blurred(faces, 2) * np.maximum(luma - _FACE_LEVELS, 0)
+        luma *= _fading(part, photo.size, frame.size)
         if photo.alpha is not None:
-            luma *= _resized(photo.alpha, frame) > HIDDEN_ALPHA
-        skin = _blurred(np.maximum(_skin(_resized(detailed, frame)), faces), 1.5)
+            luma *= resized(photo.alpha[part.slices], frame.size) > HIDDEN_ALPHA
+        skin = _blurred(np.maximum(_skin(resized(detailed, frame.size)), faces), 1.5)
         chroma = luma * (0 if photo.grey else manner.colour_share) * (1 - (1 - _SKIN_COLOUR_SHARE) * skin)
-        self._levels = torch.tensor(
-            np.stack([luma, chroma, chroma])[None], dtype=torch.float32, device=device
-        )
-        self._to_rgb = self._levels.new_tensor(_RGB_OF_YCBCR)
+        self._levels = np.dstack([luma, chroma, chroma]).astype(np.float32)
 
-    def change_of(self, amount: Tensor) -> Tensor:
-        return _mixed(self._to_rgb, self._without_cast(self._levels * amount))
+    def change_of(self, amount: np.ndarray) -> np.ndarray:
+        return cv2.transform(self._without_cast(self._levels * amount), _RGB_OF_YCBCR)
 
-    def gradient_for_amount(self, gradient: Tensor) -> Tensor:
-        """The transpose of `change_of`, smoothed. Its scale is not kept."""
-        gradient = self._levels * self._without_cast(_mixed(self._to_rgb.T, gradient))
-        for _ in range(self._manner.grain):
-            padded = functional.pad(gradient, (1, 1, 1, 1))
-            rows = (padded[..., :-2, :] + padded[..., 2:, :]).add_(padded[..., 1:-1, :], alpha=2)
-            gradient = (rows[..., :-2] + rows[..., 2:]).add_(rows[..., 1:-1], alpha=2)
-        return gradient
+    def gradient_for_amount(self, gradient: np.ndarray) -> np.ndarray:
+        """The transpose of `change_of`, smoothed."""
+        gradient = self._without_cast(cv2.transform(gradient, _RGB_OF_YCBCR.T))
+        gradient *= self._levels
+        return cv2.GaussianBlur(gradient, (2 * self._manner.grain + 1,) * 2, 0)
 
-    def _without_cast(self, ycbcr: Tensor) -> Tensor:
-        coarse = functional.avg_pool2d(ycbcr[:, 1:], self._manner.cast_pixels, ceil_mode=True)
-        ycbcr[:, 1:] -= functional.interpolate(coarse, ycbcr.shape[2:], mode="bilinear")
+    def _without_cast(self, ycbcr: np.ndarray) -> np.ndarray:
+        share = 1 / min(self._manner.cast_pixels, *ycbcr.shape[:2])
+        coarse = cv2.resize(ycbcr, None, fx=share, fy=share, interpolation=cv2.INTER_AREA)
+        coarse[..., 0] = 0
+        ycbcr -= cv2.resize(coarse, size_of(ycbcr))
         return ycbcr
 
 
-def _mixed(matrix: Tensor, planes: Tensor) -> Tensor:
-    return (matrix @ planes.flatten(2)).view(planes.shape)
+def _fading(part: Box, photo_size: Size, size: Size) -> np.ndarray:
+    """Falls to 0 towards those edges of `part` that lie inside the photo, so that they leave no seam."""
+
+    def along(axis: int) -> np.ndarray:
+        ramp = np.minimum(np.arange(size[axis], dtype=np.float32) / _FADE_PIXELS, 1)
+        first, last = ramp if part[axis] > 0 else 1, ramp[::-1] if part[axis + 2] < photo_size[axis] else 1
+        return np.ones(size[axis], np.float32) * first * last
+
+    return np.outer(along(1), along(0))
 
 
 def _texture(pixels: Pixels) -> np.ndarray:
@@ -102,11 +104,3 @@ def _skin(pixels: Pixels) -> np.ndarray:
 
 def _blurred(values: np.ndarray, sigma: float) -> np.ndarray:
     return cv2.GaussianBlur(values, (0, 0), sigma)
-
-
-def _resized(values: np.ndarray, frame: Frame) -> np.ndarray:
-    return (
-        values
-        if size_of(values) == frame.size
-        else cv2.resize(values, frame.size, interpolation=cv2.INTER_AREA)
-    )

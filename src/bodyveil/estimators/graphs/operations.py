@@ -136,6 +136,14 @@ def max_pool(
 
 
 @_traceable
+def soft_relu6(x: Tensor, ramp: float) -> Tensor:
+    """ReLU6, but its gradient rises and falls over a width of `ramp` around the two kinks."""
+    fixed = x.detach()
+    gate = ((3 - (fixed - 3).abs()) / ramp + 0.5).clamp(0, 1)
+    return fixed.clamp(0, 6) + gate * (x - fixed)
+
+
+@_traceable
 def depth_to_space(x: Tensor, *, block: int) -> Tensor:
     """TensorFlow's order (ONNX's DCR), which is not that of torch's `pixel_shuffle`."""
     batch, _, height, width = x.shape

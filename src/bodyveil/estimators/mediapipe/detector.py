@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from scipy.special import expit
 from torch import Tensor
 
+from bodyveil.estimators.graphs.compiled.graph import CompiledGraph
 from bodyveil.estimators.graphs.graph import Graph
+from bodyveil.estimators.graphs.softened import softened
 from bodyveil.estimators.mediapipe.sampling import sample
 from bodyveil.estimators.tensors import to_image
 from bodyveil.photos.frames import Box, Frame, Pixels, Size, size_of
@@ -41,8 +44,12 @@ class Detector:
         return Frame.square(np.array(size) / 2, max(size), self.side)
 
     def logits(self, letterboxed: Tensor) -> Tensor:
-        """Batch x anchors, differentiable."""
-        return self.graph(letterboxed * 2 - 1, self.graph.outputs[1:])[0][..., 0]
+        """Batch x anchors. Their gradient is softened, so that it holds over nearby crops."""
+        return self._softened(letterboxed * 2 - 1, self.graph.outputs[1:])[0][..., 0]
+
+    @cached_property
+    def _softened(self) -> Graph:
+        return CompiledGraph(softened(self.graph))
 
     def detect(self, pixels: Pixels, threshold: float = 0.5) -> list[Detection]:
         """Best first."""

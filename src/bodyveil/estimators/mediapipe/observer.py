@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from bodyveil.estimators.evidence import soft_maximum
 from bodyveil.estimators.mediapipe.pose import VARIANTS, MediaPipePose, crop_for
 from bodyveil.estimators.protocols import Shot
 from bodyveil.photos.frames import Box, Pixels
@@ -33,11 +33,11 @@ class MediaPipeObserver:
     def evidence(self, shot: Shot) -> tuple[Tensor, float]:
         letterbox = self.detector.letterbox(shot.size)
         anchors = letterbox.through(shot.frame).to_photo(self.detector.anchors)
-        counted = np.ones(len(anchors), bool)
+        counted = shot.changing.holds(anchors)
         for person in shot.others:
             counted &= ~person.head_box.grown(1).holds(anchors)
         for person in shot.hidden:
             counted |= person.head_box.grown(0.25).holds(anchors)
         counted[0] = True  # keeps the loss defined where only other people fill the shot
         logits = self.detector.logits(shot.cut(letterbox))[0, torch.from_numpy(counted)]
-        return torch.logsumexp(logits, 0), logits.max().item() - _SAFE_LOGIT
+        return soft_maximum(logits), logits.max().item() - _SAFE_LOGIT

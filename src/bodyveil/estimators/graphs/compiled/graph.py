@@ -10,10 +10,11 @@ from bodyveil.estimators.graphs.compiled.layers import Layer, carried_back
 from bodyveil.estimators.graphs.compiled.program import Program, Value
 from bodyveil.estimators.graphs.compiled.tracing import traced
 from bodyveil.estimators.graphs.graph import Graph
+from bodyveil.estimators.tensors import from_array, to_array
 
 
 class CompiledGraph(Graph):
-    """For trusted files with a fixed input size. On a GPU, or once a weight is trained, it is a plain graph."""
+    """For trusted files with a fixed input size. On a GPU, or with trained weights, it is a plain graph."""
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph.nodes, graph.constants(), graph.source, graph.outputs, graph.input_shape)
@@ -59,7 +60,7 @@ class _Trunk:
             return ()
         if image.requires_grad and torch.is_grad_enabled():
             return _Differentiable.apply(image, self)
-        return tuple(map(_as_tensor, self._forward([_as_array(image)])))
+        return tuple(map(from_array, self._forward([to_array(image)])))
 
     @cached_property
     def _forward(self) -> Program:
@@ -67,7 +68,7 @@ class _Trunk:
 
     @cached_property
     def both_ways(self) -> tuple[Program, Program]:
-        """A forward pass that also gives its notes, and a backward one that takes them after the gradients."""
+        """A forward pass that also gives its notes, and a backward one that takes gradients and notes."""
         ends = list(self.ends.values())
         gradients = [Value(layer.value.shape) for layer in ends]
         gradient, notes = carried_back(zip(ends, gradients, strict=True))
@@ -81,19 +82,11 @@ class _Differentiable(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, image: Tensor, trunk: _Trunk) -> tuple[Tensor, ...]:
         forward, ctx.backward_program = trunk.both_ways
-        results = forward([_as_array(image)])
+        results = forward([to_array(image)])
         ctx.notes = results[len(trunk.ends) :]
-        return tuple(map(_as_tensor, results[: len(trunk.ends)]))
+        return tuple(map(from_array, results[: len(trunk.ends)]))
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return _as_tensor(*ctx.backward_program([*map(_as_array, gradients), *ctx.notes])), None
-
-
-def _as_array(image: Tensor) -> Any:
-    return image.detach().permute(0, 2, 3, 1).contiguous().numpy()
-
-
-def _as_tensor(array: Any) -> Tensor:
-    return torch.from_numpy(array).permute(0, 3, 1, 2)
+        return from_array(*ctx.backward_program([*map(to_array, gradients), *ctx.notes])), None

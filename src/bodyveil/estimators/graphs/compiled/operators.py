@@ -10,19 +10,13 @@ from ai_edge_litert import schema_py_generated as schema
 from bodyveil.estimators.graphs.compiled.program import Value
 from bodyveil.estimators.graphs.operations import Padding
 
-_ARITHMETIC = {
-    "ADD": schema.AddOptionsT,
-    "SUB": schema.SubOptionsT,
-    "MUL": schema.MulOptionsT,
-    "DIV": schema.DivOptionsT,
-}
+_ARITHMETIC = {"ADD": schema.AddOptionsT, "SUB": schema.SubOptionsT, "MUL": schema.MulOptionsT}
 
 
-def elementwise(operator: str, x: Value, *others: Value | float) -> Value:
-    operands = [one if isinstance(one, Value) else np.array([one], np.float32) for one in others]
-    return Value(
-        x.shape, operator, [x, *operands], _ARITHMETIC[operator]() if operator in _ARITHMETIC else None
-    )
+def elementwise(operator: str, *operands: Value | float) -> Value:
+    shape = next(one.shape for one in operands if isinstance(one, Value))
+    inputs = [one if isinstance(one, Value) else np.array([one], np.float32) for one in operands]
+    return Value(shape, operator, inputs, _ARITHMETIC[operator]() if operator in _ARITHMETIC else None)
 
 
 def relu6(x: Value) -> Value:

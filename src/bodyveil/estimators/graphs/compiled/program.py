@@ -44,19 +44,19 @@ def in_order(last: Sequence[T], needs: Callable[[T], Iterable[T]]) -> list[T]:
 class Program:
     def __init__(self, inputs: Sequence[Value], outputs: Sequence[Value], threads: int) -> None:
         file, self._inputs, self._outputs = _export(inputs, outputs)
-        self._types = [value.dtype for value in inputs]
+        self._forms = [(value.dtype, value.shape) for value in inputs]
         _first_start()
         self._interpreter = Interpreter(model_content=file, num_threads=threads)
         self._interpreter.allocate_tensors()
         self._lock = Lock()
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Each input's bytes are read as the type that it was declared with."""
+        """Each input's bytes are read in its declared type and shape. Outputs lose their first axis."""
         with self._lock:
-            for index, array, dtype in zip(self._inputs, arrays, self._types, strict=True):
-                self._interpreter.set_tensor(index, array.view(dtype))
+            for index, array, (dtype, shape) in zip(self._inputs, arrays, self._forms, strict=True):
+                self._interpreter.set_tensor(index, array.view(dtype).reshape(shape))
             self._interpreter.invoke()
-            return [self._interpreter.get_tensor(index) for index in self._outputs]
+            return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
 
 
 def _export(inputs: Sequence[Value], outputs: Sequence[Value]) -> tuple[bytes, list[int], list[int]]:

@@ -1,4 +1,4 @@
-"""Finds out what a graph's nodes do by running them on stand-ins, so that no file reader need know of this."""
+"""Finds out what a graph's nodes do by running them on stand-ins, so no file reader need know of it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -134,6 +134,7 @@ _EXPORTS: dict[Callable, Callable[..., Layer]] = {
     operations.resize: _resize,
     operations.max_pool: _max_pool,
     operations.depth_to_space: _depth_to_space,
+    operations.soft_relu6: lambda x, ramp: layers.soft_relu6(x.layer, ramp),
     functional.pad: _pad,
     functional.relu6: lambda x, inplace=False: layers.relu6(x.layer),
 }
