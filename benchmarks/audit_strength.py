@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
+from torch.nn.functional import adaptive_avg_pool2d as area
 
 import bodyveil
 from bodyveil.estimators.graphs.image_network import ImageNetwork
@@ -33,13 +34,18 @@ def main() -> None:
         found = bodyveil.audit(model, folder, output, **common)
         print(f"{len(found.trials)} photos with every default: {time.process_time() - start:.0f} CPU s")
 
-    common |= {"count": 20, "budgets": FINE_BUDGETS, "quick": True}
+    start, network = time.process_time(), ImageNetwork(model, torch.device("cpu"))
+    bodyveil.audit(lambda images: network(area(images, network.size)), folder, size=224, count=10, **common)
+    print(
+        f"The same model behind an input of 224 x 224: {(time.process_time() - start) / 10:.1f} CPU s a photo"
+    )
+
+    common |= {"count": 12, "budgets": FINE_BUDGETS, "quick": True}
     for steps in (20, 100):
         found = bodyveil.audit(model, folder, steps=steps, **common)
         needed = (f"{name or 'plain'} {mean_levels(found, name):.1f}" for name in (None, *found.defences))
         print(f"Mean levels needed with {steps} steps: {', '.join(needed)}", flush=True)
 
-    network = ImageNetwork(model, torch.device("cpu"))
     for name, hidden in {
         "input rounded to 32 levels": lambda images: network((images * 16).round() / 16),
         "no gradient": lambda images: network(images.detach()),

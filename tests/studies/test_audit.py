@@ -33,7 +33,14 @@ def test_on_a_linear_model_the_curve_is_the_known_one():
     low = model(pictures(1)).item()
     known = [int((low - model(images) < budget).sum()) for budget in BUDGETS]
     found = bodyveil.audit(model, images, target=(low, 1000), **QUICK)
-    assert curve(found) == curve(found, "pgd") == curve(found, "fgsm") == known == [2, 3, 5, 6, 8]
+    assert (
+        curve(found)
+        == curve(found, "pgd")
+        == curve(found, "fgsm")
+        == curve(found, "minimal")
+        == known
+        == [2, 3, 5, 6, 8]
+    )
     assert curve(found, "noise")[:2] == [0, 0]
     assert found.opponent.gradient.state == "sound"
 
@@ -92,6 +99,13 @@ def test_without_a_true_gradient_transfer_and_queries_find_the_curve(hidden, sta
     assert curve(found) == curve(found, "transfer") == [0, 0, 2, 2, 2]
     assert curve(found, "query")[-1] == 2
     assert "by queries and by transfer" in found.describe()
+
+
+def test_a_range_narrower_than_one_step_is_still_landed_in():
+    model, images = Linear(), pictures(1)
+    start = model(images).item()
+    found = bodyveil.audit(model, images, target=(start + 1.3, start + 1.31), quick=True, **QUICK)
+    assert curve(found) == [0, 1, 1, 1, 1]
 
 
 def test_a_surrogate_lends_its_gradient():
@@ -215,6 +229,7 @@ def test_a_rounding_error_under_0_is_accepted():
     ("model", "options", "error", "words"),
     [
         (lambda images: images.flatten(1)[:, :1000], {}, ModelError, "gave 1x768. Expected.*N or Nx1"),
+        (lambda images: images, {}, ModelError, "gave 1x3x16x16. Expected"),
         (lambda images: "26", {}, ModelError, "expected numbers, and got str"),
         (lambda images: (images.mean(), images.std()), {}, UsageError, "--answer, from 0 to 1"),
         (Linear(), {"size": 20}, ModelError, "answers none of 2 pictures, given as 1x3x20x20"),
@@ -278,7 +293,7 @@ def test_the_command_gates_reports_and_keeps_photos_out(tmp_path, run_bodyveil):
     assert page.index("is fooled on 3 of 3 photos") < page.index("<h2>")
     assert "<b>" not in page and page.count("<img") == 2  # the two charts
     assert [point["fooled"] for point in numbers["worst_case"]] == [0, 0, 3, 3, 3, 3]
-    assert {"noise", "paper_bmi", "minimal", "pgd"} <= numbers["attacks"].keys()
+    assert {"noise", "paper_bmi", "fgsm", "pgd"} <= numbers["attacks"].keys()
     assert numbers["format_version"] == 1 and numbers["versions"]["torch"] == torch.__version__
 
     passed = run_bodyveil(*common, "--fail-above", 0, "--at-budget", 2, "--embed-photos", "--json")

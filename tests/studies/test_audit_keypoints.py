@@ -60,7 +60,9 @@ def test_fooled_keypoints_are_what_the_verdict_calls_defeated():
 @pytest.mark.parametrize("gives", ["points", "heatmaps"])
 def test_a_keypoint_model_is_attacked_with_and_without_crops(gives):
     images, places = spotted(2)
-    found = bodyveil.audit(Spots(gives), images, tolerance=0.2, **QUICK | {"defences": "crops", "steps": 20})
+    found = bodyveil.audit(
+        Spots(gives), images, kind="keypoints", tolerance=0.2, **QUICK | {"defences": "crops", "steps": 20}
+    )
     by_name = sorted(found.trials, key=lambda trial: trial.case.source.name)
     for standing in ([trial.plain for trial in by_name], [trial.defended["crops"] for trial in by_name]):
         assert np.abs([one.clean for one in standing] - places).max() < 1.6
@@ -80,7 +82,7 @@ def test_joints_in_another_order_and_unit_are_read_alike():
 
 @pytest.mark.parametrize("gives", ["points", "heatmaps"])
 def test_fine_tuning_hardens_a_keypoint_module_whose_state_then_loads(tmp_path, gives):
-    options = QUICK | {"tolerance": 0.2, "count": 2}
+    options = QUICK | {"kind": "keypoints", "tolerance": 0.2, "count": 2}
     images, _ = spotted(12)
     found = bodyveil.audit(
         Spots(gives),

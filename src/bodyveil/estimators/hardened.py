@@ -38,7 +38,8 @@ class Base:
             return
         with TemporaryDirectory() as folder:
             path = Path(folder) / Path(self.name).name
-            path.write_bytes(self.contents)
+            with refusing(ModelError, "Cannot unpack the model under the hardened weights"):
+                path.write_bytes(self.contents)
             if is_hardened(path):
                 raise ModelError(f"{self.name} holds hardened weights where a model should be.")
             yield f"{self.kind}:{path}" if self.kind else str(path)
@@ -94,4 +95,6 @@ def read_hardened(path: str | Path) -> Hardened:
         contents = weights.pop(_BASE).numpy().tobytes() if _BASE in weights else None
         if base and contents is None and is_hardened(str(base["name"])):
             raise ModelError("it names other hardened weights where a model should be")
-        return Hardened(weights, base and Base(str(base["name"]), str(base["kind"]), contents), notes)
+        return Hardened(
+            weights, Base(str(base["name"]), str(base["kind"]), contents) if base else None, notes
+        )

@@ -104,7 +104,8 @@ def reader_for(name: str, outputs: Sequence[Tensor], feed: Feed, size: Size, cha
             )
         if len(sides) == 3 and output.ndim == 4 and len(output) == 1:
             last = sides[0] not in _NAMED_JOINTS and (channels_last or sides[2] in _NAMED_JOINTS)
-            if (count := sides[2 * last]) <= _MOST_JOINTS:
+            # So few maps are more likely a picture or a mask.
+            if (feed.kind or sides[2 * last] > 4) and (count := sides[2 * last]) <= _MOST_JOINTS:
                 read = reading(lambda maps: at_peaks(maps[0].permute(2, 0, 1) if last else maps[0], size))
                 return Reader(read, f"heatmaps of {count} joints", _names(count))
     raise ModelError(

@@ -19,7 +19,7 @@ from bodyveil.photos.keypoints import other_side
 from bodyveil.studies.audit.answers import Answer, Look
 from bodyveil.studies.audit.bout import Bout, Verdict, best
 from bodyveil.studies.audit.climb import Climbed, climb, in_whole_levels
-from bodyveil.studies.audit.goals import Aim, Displace
+from bodyveil.studies.audit.goals import Aim, Displace, Land
 
 TITLES = {
     "unchanged": "No change (control)",
@@ -43,32 +43,23 @@ _MINIMAL_STEPS = 6
 def controls(bout: Bout) -> dict[str, Verdict]:
     return {
         "unchanged": bout.judged_pixels(bout.pixels),
-        "noise": bout.each_budget(lambda budget: budget * bout.signs()),
+        "noise": bout.smallest(lambda budget: budget * bout.signs()),
     }
 
 
 def with_gradients(bout: Bout, guide: Look) -> dict[str, Verdict]:
     """`guide` answers as the model does, and has a gradient."""
+    verdicts = {"pgd": projected(bout, guide)}
     if isinstance(bout.goal, Displace):
         losses = _edits(bout.clean, bout.goal.joints)
-        verdicts = {
-            "fgsm": _fgsm(bout, guide, losses),
-            "paper_shape": bout.smallest(partial(_equation_5, bout, guide, losses)),
-        }
-    else:
-        steps = 3 * bout.settings.steps
-        verdicts = {
-            "fgsm": _fgsm(bout, guide, [_lowering(way) for way in bout.aim.ways]),
-            # The paper sets no budget. Its change counts at the size that it turns out to have.
-            "paper_bmi": _each_way(bout, guide, 255, lambda problem: algorithm_1(problem, steps)),
-            "minimal": _each_way(
-                bout,
-                guide,
-                bout.settings.budgets[-1],
-                lambda problem: minimal_change(problem, "linf", _MINIMAL_STEPS),
-            ),
-        }
-    return verdicts | {"pgd": projected(bout, guide)}
+        iterated = bout.smallest(partial(_equation_5, bout, guide, losses))
+        return verdicts | {"fgsm": _fgsm(bout, guide, losses), "paper_shape": iterated}
+    verdicts["fgsm"] = _fgsm(bout, guide, [_lowering(way) for way in bout.aim.ways])
+    # The paper sets no budget. Its change counts at the size that it turns out to have.
+    verdicts["paper_bmi"] = _each_way(
+        bout, guide, 255, partial(algorithm_1, max_steps=2 * bout.settings.steps)
+    )
+    return verdicts | _landing(bout, guide, verdicts["pgd"])
 
 
 def strongest(bout: Bout, guide: Look) -> dict[str, Verdict]:
@@ -77,7 +68,16 @@ def strongest(bout: Bout, guide: Look) -> dict[str, Verdict]:
     if isinstance(bout.goal, Displace):
         flip = partial(_equation_5, bout, guide, _edits(bout.clean, bout.goal.joints)[:1])
         verdicts["flip"] = bout.improved(verdicts["pgd"], flip)
-    return verdicts
+    return verdicts | _landing(bout, guide, verdicts["pgd"])
+
+
+def _landing(bout: Bout, guide: Look, stepped: Verdict) -> dict[str, Verdict]:
+    """Signed steps can jump over a narrow range. `minimal` is slow, and lands on its edge."""
+    if not isinstance(bout.goal, Land):
+        return {}
+    search = partial(minimal_change, norm="linf", steps=_MINIMAL_STEPS)
+    limit = stepped.levels if stepped.fooled else bout.settings.budgets[-1]
+    return {"minimal": _each_way(bout, guide, max(limit, 1), search)}
 
 
 def projected(bout: Bout, guide: Look) -> Verdict:

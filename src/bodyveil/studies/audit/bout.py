@@ -85,10 +85,13 @@ class Bout:
         return (255 * (to_image(verdict.pixels, self.image.device) - self.image)).round().contiguous()
 
     def smallest(self, attempt: Callable[[int], Tensor]) -> Verdict:
-        """Bisects the budgets. The one just under the result has always been tried, and has failed."""
+        """Searches the budgets. The one just under the result has always been tried, and has failed."""
         budgets, verdicts = list(self.settings.budgets), []
         while budgets:
             budget = budgets[(len(budgets) - 1) // 2]
+            if verdicts and not any(verdict.fooled for verdict in verdicts):  # as if the score grew linearly
+                guess = verdicts[-1].levels / max(verdicts[-1].score, 1e-6)
+                budget = next((one for one in budgets if one >= guess), budgets[-1])
             verdicts.append(verdict := self.judged(attempt(budget).clamp(-budget, budget)))
             budgets = [one for one in budgets if (one < verdict.levels if verdict.fooled else one > budget)]
         return best(verdicts)

@@ -16,6 +16,7 @@ from bodyveil.studies.audit.goals import Aim
 
 SAFE_SCORE = 1.3
 """Far enough past the aim to hold under other draws."""
+_NEAR, _FLAT = 0.8, 1.03
 _PATIENCE = 0.25
 """The share of the steps over which progress is measured."""
 
@@ -60,7 +61,7 @@ def climb(
 ) -> Climbed:
     """The first change that reaches the aim, or else the best one. With `enough`, it goes on to that score.
 
-    From halfway, when its steps have become small, it gives up if twice its recent pace would not arrive.
+    Far from the aim, it gives up once the score is flat; or from halfway, if twice its pace would not arrive.
     """
     steps, is_random = steps or bout.settings.steps, bout.draws > 1
     enough = enough or (SAFE_SCORE if is_random else 0)
@@ -87,10 +88,13 @@ def climb(
     ):
         if all(one.reached and one.score >= enough for one in seen[-bout.draws :]):
             return seen[-1]
+        recent = [one.score for one in seen[1:][-3:]]
+        if len(recent) == 3 and min(recent) > 0 and _FLAT * min(recent) > max(recent) and max(recent) < _NEAR:
+            break
         bests.append(max(one.score for one in seen))
         if len(bests) > 2 * window and not seen[-1].reached:
             pace = (bests[-1] - bests[-1 - window]) / window
-            if bests[-1] + 2 * pace * (steps - step.index) < 0.8:
+            if bests[-1] + 2 * pace * (steps - step.index) < _NEAR:
                 break
     # Among random draws, the best is mostly the luckiest.
     return max(seen[-1:] if is_random else seen, key=lambda one: (one.reached, one.score))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -11,7 +12,7 @@ from torch.nn import functional
 
 from bodyveil.estimators.tensors import cut, to_image, to_pixels
 from bodyveil.photos.channels import recompressed
-from bodyveil.photos.frames import Box, Frame, Pixels
+from bodyveil.photos.frames import Box, Frame, Pixels, scaled_size
 from bodyveil.studies.audit.answers import Answer, Look, at_peaks
 
 JPEG_QUALITY = 75
@@ -60,20 +61,29 @@ def _filter(real: Callable[[Pixels], np.ndarray], smooth: Callable[[Tensor], Ten
 
 
 def _like_median(image: Tensor) -> Tensor:
-    """The true gradient reaches one pixel of nine. The mean is for when a step makes it another."""
-    windows = functional.pad(image, (1,) * 4, "replicate").unfold(2, 3, 1).unfold(3, 3, 1).flatten(4)
-    return (windows.median(4).values + windows.mean(4)) / 2
+    """The true gradient reaches the pixel that is the median. A mean is for when a step makes it another."""
+    pixels, (height, width) = to_pixels(image), image.shape[2:]
+    padded = cv2.copyMakeBorder(pixels, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+    places = [(slice(top, top + height), slice(left, left + width)) for top in range(3) for left in range(3)]
+    median = cv2.medianBlur(pixels, 3)
+    chosen = np.stack([(padded[place] == median).transpose(2, 0, 1) for place in places]).astype(np.float32)
+    shares = torch.from_numpy((chosen / chosen.sum(0) + 1 / 9) / 2).to(image.device)
+    around = functional.pad(image, (1,) * 4, "replicate")
+    return reduce(
+        torch.add, (share * around[(..., *place)] for share, place in zip(shares, places, strict=True))
+    )
 
 
 def _averaged_over_crops(looks: Looks, random: np.random.Generator) -> Look:
     def look(image: Tensor) -> Answer:
         size = image.shape[3], image.shape[2]
-        spare = 1 - CROP_SHARE
-        frames = [
-            Frame.of_box(Box(0, 0, *size).inset(np.concatenate([corner, spare - corner])), size)
-            for corner in random.uniform(0, spare, (CROPS, 2))
+        sides = np.array(scaled_size(size, CROP_SHARE))
+        boxes = [
+            Box(*corner, *(corner + sides)) for corner in random.integers(0, size - sides + 1, (CROPS, 2))
         ]
-        answers = list(map(_placed, looks(cut(image, frames, "border")), frames))
+        crops = torch.cat([image[(..., *box.slices)] for box in boxes])
+        resized = functional.interpolate(crops, size[::-1], mode="bilinear")
+        answers = list(map(_placed, looks(resized), (Frame.of_box(box, size) for box in boxes)))
         maps = [answer.maps for answer in answers if answer.maps is not None]
         mean_maps = torch.stack(maps).mean(0) if maps else None
         if mean_maps is not None and answers[0].at_peaks:

@@ -120,7 +120,8 @@ def _of_file(path: Path, feed: Feed, device: torch.device) -> Model:
     for option, given, stated in (("size", feed.size, network.size), ("layout", feed.layout, layout)):
         if given and stated and given != stated:
             raise UsageError(f"{network.file_name} fixes its {option} as {stated}, and {given} was given.")
-    network.graph.require(network.graph.outputs)
+    with refusing(ModelError, f"Cannot run {path.name}"):
+        network.graph.require(network.graph.outputs)
     return Model(
         network.file_name,
         lambda images: as_tensors(network(images), network.device),

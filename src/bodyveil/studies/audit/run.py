@@ -54,8 +54,6 @@ def audit(
     if train_on is not None and not settings.fine_tune:
         raise UsageError("--train-on is for --fine-tune.")
     folder, chosen = None if output is None else Path(output), choose_device(device)
-    sources = read_sources(dataset, columns, folder, labels)
-    training = None if train_on is None else read_sources(train_on, Columns(), folder)
     # The caller's random state and gradient mode are neither used nor changed.
     with (
         torch.random.fork_rng([chosen] if chosen.type == "cuda" else []),
@@ -64,6 +62,8 @@ def audit(
     ):
         torch.manual_seed(settings.seed)
         loaded = load_model(model, feed, chosen)
+        sources = read_sources(dataset, columns, folder, labels)
+        training = None if train_on is None else read_sources(train_on, Columns(), folder)
         if loaded.size is None:
             loaded = replace(loaded, feed=replace(loaded.feed, size=size_for(sources.items)))
         if folder:

@@ -22,7 +22,7 @@ CHANGES = {"plain": "Made for the saved file", "aware": "Made for the channels",
 ROUTES = (*CHANNELS, "purified by a median", "purified by a blur", "purified by JPEG 40")
 
 _LARGEST_POSTED_SIDE = 640
-_AMPLE_SCORE = 3.0
+_HOPELESS_SCORE, _AMPLE_SCORE = 0.5, 3.0
 _TRIMS_TO_LEARN = 5
 
 
@@ -36,9 +36,11 @@ def survival(bout: Bout, case: Case, guide: Look | None, found: Verdict) -> dict
         answer = Answer(bout.image.new_tensor(found.values))
         way = 0 if answer.values.ndim else int(np.argmax([way.score(answer).item() for way in bout.aim.ways]))
         plain.append(bout.judged(climb(bout, guide, bout.aim.ways[way], budget, enough=_AMPLE_SCORE).change))
-        changes["aware"] = bout.judged(
-            _aware(bout, guide, way, _views(bout, case.box, zoom, _TRIMS_TO_LEARN), zoom)
-        )
+        changes["aware"] = plain[-1]
+        if plain[-1].score > _HOPELESS_SCORE:
+            changes["aware"] = bout.judged(
+                _aware(bout, guide, way, _views(bout, case.box, zoom, _TRIMS_TO_LEARN), zoom)
+            )
     plain = plain or [bout.judged(query_at(bout, budget, bout.settings.queries, found))]
     changes["plain"] = max(plain, key=lambda verdict: (verdict.fooled, verdict.score))
     changes["noise"] = bout.judged(budget * bout.signs())

@@ -21,8 +21,6 @@ from bodyveil.studies.audit.survival import survival
 from bodyveil.studies.progress import Progress
 
 _EXAMINED = 5
-_STUCK = 0.02
-"""A gradient that brings the score no further than this has failed on the picture."""
 _UNDEFENDED = Defence("None", "", lambda looks, random: lambda image: looks(image)[0])
 
 
@@ -121,7 +119,10 @@ class Opponent:
         leading = best(list(verdicts.values()))
         if defence is _UNDEFENDED and self.gradient.state != "sound":
             verdicts["query"] = attacks.queried(bout, verdicts.get("transfer"))
-        elif self.gradient.state not in ("sound", "rounded") or verdicts["pgd"].score < _STUCK:
+        elif (
+            self.gradient.state not in ("sound", "rounded") or verdicts["noise"].rank <= verdicts["pgd"].rank
+        ):
+            # Also where the gradient did no better than noise on this one picture.
             search = partial(attacks.query_at, bout, queries=self.settings.queries, start=leading)
             verdicts["last_queries"] = bout.improved(leading, search)
         levels = {name: verdict.levels if verdict.fooled else None for name, verdict in verdicts.items()}
