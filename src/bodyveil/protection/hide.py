@@ -19,7 +19,7 @@ from bodyveil.protection.settings import PLATFORMS, Settings, Strength
 
 EFFORTS: dict[str, Effort] = {
     Strength.LIGHT: Effort(
-        CHANNELS[:2], first_amount=0.08, growth=0.005, largest_amount=0.7, max_change_levels=32, rounds=120
+        CHANNELS[:2], first_amount=0.08, growth=0.006, largest_amount=0.7, max_change_levels=32, rounds=120
     ),
     Strength.STANDARD: Effort(
         (*CHANNELS, TILED),
@@ -31,14 +31,14 @@ EFFORTS: dict[str, Effort] = {
     ),
     Strength.STRONG: Effort(
         (*CHANNELS, TILED),
-        first_amount=0.75,
-        growth=0.02,
+        first_amount=0.95,
+        growth=0.025,
         largest_amount=1.8,
         max_change_levels=48,
         rounds=27,
         manner=Manner(colour_share=0.7, cast_pixels=30, wall_share=0.8, grain=3),
         momentum=0.6,
-        transfer_steps=60,
+        transfer_steps=90,
     ),
 }
 _BMI_ATTEMPTS = 3
