@@ -19,6 +19,7 @@ from bodyveil.cli import (
 )
 from bodyveil.cli.shell import say
 from bodyveil.errors import BodyveilError, UsageError
+from bodyveil.protection.workers.collector import collect_seldom
 
 app = typer.Typer(
     help="See what a photo gives away about a body, protect it, and prove that on the saved file.",
@@ -44,6 +45,7 @@ reproduce.command("shape")(reproduce_shape.command)
 
 
 def main() -> None:
+    collect_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(
             errors="backslashreplace"

@@ -14,7 +14,6 @@ from bodyveil.photos.frames import Frame
 from bodyveil.photos.people import Person
 from bodyveil.photos.photo import Photo, PhotoLike, read_photo, shrunk_photo, source_name
 from bodyveil.protection.adversaries import adversaries_for
-from bodyveil.protection.decoy.apply import apply_decoy
 from bodyveil.protection.decoy.choice import Decoy, choose_decoy
 from bodyveil.protection.hide import hide
 from bodyveil.protection.result import Found, Result
@@ -71,6 +70,8 @@ def _named(people: Mapping[int, Person], settings: Settings) -> Sequence[int] | 
 
 def _with_decoy(result: Result, photo: Photo, subjects: Subjects, decoy: Decoy) -> Result:
     """It gives no figures for the change, nor the original's boxes: both would tell how far widths moved."""
+    from bodyveil.protection.decoy.apply import apply_decoy  # the body fit is slow to import
+
     settings = result.settings
     qualities = PLATFORMS[settings.platform].qualities if settings.platform else ()
     decoyed = apply_decoy(

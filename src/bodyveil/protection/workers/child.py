@@ -7,10 +7,12 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import IO
 
+from bodyveil.protection.workers.collector import collect_seldom
 from bodyveil.protection.workers.job import Job, load_on_one_thread, run
 
 
 def main() -> None:
+    collect_seldom()
     # The pipes move aside, so that nothing that a library prints or reads can touch them.
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
