@@ -14,6 +14,7 @@ from torch.nn import functional
 from bodyveil.estimators.graphs import operations
 from bodyveil.estimators.graphs.compiled.graph import CompiledGraph
 from bodyveil.estimators.graphs.graph import Graph, Node
+from bodyveil.estimators.graphs.softened import softened
 from bodyveil.estimators.graphs.tflite import read_tflite
 from bodyveil.estimators.tensors import to_image
 from bodyveil.estimators.weights import weights_path
@@ -115,6 +116,26 @@ def test_what_cannot_be_exported_is_left_to_torch(other):
         torch.linspace(-1, 2, 32).view(1, 2, 4, 4),
         ends=["1"],
     )
+
+
+def test_a_softened_relu_keeps_its_values_and_ramps_its_gradient():
+    graph = chain([partial(operations.soft_relu6, ramp=2.0)], 1, (1, 7))
+    for one in (graph, CompiledGraph(graph)):
+        x = torch.tensor([[[[-3, -0.5, 0, 0.5, 3, 6.5, 9]]]], requires_grad=True)
+        (y,) = one(x)
+        assert y.flatten().tolist() == [0, 0, 0, 0.5, 3, 6, 6]
+        expected = [0, 0.25, 0.5, 0.75, 1, 0.25, 0]
+        assert torch.autograd.grad(y.sum(), x)[0].flatten().tolist() == pytest.approx(expected, abs=0.005)
+
+
+def test_the_softened_detector_gives_the_same_scores_and_one_gradient_on_both_paths(astronaut):
+    plain, x = read_tflite(weights_path("pose_detection.tflite")), to_image(cv2.resize(astronaut, (224, 224)))
+    (scores, true), (in_torch, soft), (in_litert, exported_soft) = (
+        with_gradient(graph, x, plain.outputs[1:])
+        for graph in (plain, softened(plain), CompiledGraph(softened(plain)))
+    )
+    torch.testing.assert_close([in_torch, in_litert], [scores, scores], atol=0.01, rtol=1e-4)
+    assert (exported_soft - soft).norm() < 0.03 * soft.norm() < 0.3 * (true - soft).norm()
 
 
 @pytest.mark.parametrize("name", ["pose_detection", "pose_landmark_lite", "pose_landmark_heavy"])

@@ -179,3 +179,11 @@ def test_the_command_has_an_option_for_every_setting():
     options = set(signature(command).parameters)
     assert {field.name for field in fields(Settings)} - options == {"people"}
     assert "person" in options
+
+
+def test_new_weights_in_a_models_folder_are_other_settings(tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(b"old")
+    settings = Settings(against=[f"vitpose:{tmp_path}"])
+    before = settings.fingerprint()
+    (tmp_path / "model.safetensors").write_bytes(b"newer")
+    assert settings.fingerprint() != before

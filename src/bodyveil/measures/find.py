@@ -18,11 +18,11 @@ from bodyveil.photos.frames import Box, Frame, Pixels, Size, shrunk, size_of
 from bodyveil.photos.keypoints import LIMB_JOINTS
 from bodyveil.photos.people import Person
 
+SEARCH_SIDE = 1600
 LARGE_SHARE = 0.2
 LARGEST_ON_TILE = 1.4
 """In tile sides. A face on a tile that shows little of its body is left to the larger tiles."""
 
-_SEARCH_SIDE = 1600
 _TILE_HEIGHTS = (1.0, 0.65, 0.42)
 _TILE_OVERLAP = 0.3
 _MOST_TILES_ACROSS = 24
@@ -33,7 +33,7 @@ _SURE = 0.9
 def find_people(pixels: Pixels, device: str | torch.device = "auto") -> list[Person]:
     """Largest first."""
     pose = MediaPipePose("full", device)
-    small = shrunk(pixels, _SEARCH_SIDE)
+    small = shrunk(pixels, SEARCH_SIDE)
     size = size_of(small)
     people: list[Person] = []
     for detection, tile in _detections(pose, small):

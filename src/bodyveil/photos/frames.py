@@ -35,7 +35,7 @@ def shrunk(pixels: np.ndarray, longest_side: float) -> np.ndarray:
 
 
 def resized(values: np.ndarray, size: Size) -> np.ndarray:
-    """By averaging. Halving is many times faster than other ratios, so it does what it can of the work."""
+    """Down, by averaging. Halving is many times faster than other ratios, so it starts the work."""
     while (
         values.shape[1] >= 3 * size[0]
         and values.shape[0] >= 3 * size[1]

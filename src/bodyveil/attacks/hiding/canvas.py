@@ -8,7 +8,7 @@ from bodyveil.photos.channels import BOX_MARGIN, upload_size
 from bodyveil.photos.frames import Box, Frame, Size, scaled_size
 
 _DETAIL = 1.16
-"""Working pixels for each pixel that a model sees of the tightest crop."""
+"""Canvas pixels for each pixel that a model sees of the tightest crop."""
 _REACH = 0.35
 """How far around someone the change goes at first, in their own length."""
 _LEAST_REACH = 0.1

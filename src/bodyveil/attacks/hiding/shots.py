@@ -12,13 +12,13 @@ from torch import Tensor
 from bodyveil.attacks.hiding.viewing import view_of
 from bodyveil.estimators.protocols import Shot
 from bodyveil.estimators.tensors import to_array, to_image
+from bodyveil.measures.find import SEARCH_SIDE
 from bodyveil.photos import channels
 from bodyveil.photos.frames import Box, Frame, Pixels, changed_by, shrunk, size_of
 from bodyveil.photos.people import Person
 from bodyveil.photos.photo import Photo
 from bodyveil.photos.showings import showings
 
-_ENOUGH_FOR_UPLOAD = 1600
 _JITTER = 0.012
 _BOX_MARGINS = (0.07, 0.22)
 _QUALITIES = (68, 82)
@@ -46,28 +46,32 @@ class Shots:
     def __init__(
         self,
         photo: Photo,
-        working: Frame,
+        canvas: Frame,
         others: Sequence[Person],
         random: np.random.Generator,
         device: torch.device,
     ) -> None:
-        self._photo, self._working, self._random, self._device = photo, working, random, device
+        self._photo, self._canvas, self._random, self._device = photo, canvas, random, device
         self._others = others
-        # Lanczos keeps nothing finer than this, and is slow on millions of pixels.
-        self._resized = channels.resized_for_upload(shrunk(photo.pixels, _ENOUGH_FOR_UPLOAD))
-        self._saved = _Rendering(photo.pixels, 0.0)
+        searched = shrunk(photo.pixels, SEARCH_SIDE)
+        # Not from the full size: Lanczos is slow on millions of pixels, and keeps nothing finer than this.
+        self._resized = channels.resized_for_upload(searched)
+        self._uncompressed = {
+            "saved": _Rendering(photo.pixels, 0.0),
+            channels.TILED: _Rendering(searched, 0.0),
+        }
         self._showings = showings(photo)
         # A large upload is recompressed less often: its change is smooth, and hardly alters the JPEG's error.
         self._lifetime = max(self._resized.size // 3 // _PIXELS_RECOMPRESSED_A_STEP, 1)
         self._uploads: list[_Rendering] = []
 
     def take(self, framing: Framing, hidden: Sequence[Person], change: Tensor) -> Shot:
-        """`change` is in levels, over the working frame, and on the CPU."""
+        """`change` is in levels, over the canvas, and on the CPU."""
         box = self._crop(framing)
         frame = Frame.of_box(box, (max(round(box.width), 1), max(round(box.height), 1)))
         if framing.channel == "mirrored":
             frame = frame.mirrored()
-        rendering = self._saved if framing.channel in ("saved", channels.TILED) else self._upload(change)
+        rendering = self._uncompressed.get(framing.channel) or self._upload(change)
 
         def cut_view(
             view: Frame, changed: bool = True, outside: Literal["zeros", "border"] = "zeros"
@@ -75,16 +79,15 @@ class Shots:
             in_photo = view.through(frame)
             image = self._real(rendering.pixels if changed else self._resized, in_photo, outside)
             if changed:
-                image = (
-                    image + view_of(change - rendering.change, in_photo.within(self._working)).to(image) / 255
-                )
+                since = view_of(change - rendering.change, in_photo.within(self._canvas))
+                image = image + since.to(image) / 255
             if outside == "border":
                 return image
             inside = torch.zeros(image.shape[2:], device=self._device)
             inside[view.box_in_view(Box(0, 0, *frame.size)).slices] = 1
             return image * inside
 
-        return Shot(frame, cut_view, self._working.box, hidden, self._others, self._random)
+        return Shot(frame, cut_view, self._canvas.box, hidden, self._others, self._random)
 
     def _crop(self, framing: Framing) -> Box:
         box, size = framing.box or Box(0, 0, *self._photo.size), self._photo.size
@@ -97,7 +100,7 @@ class Shots:
     def _upload(self, change: Tensor) -> _Rendering:
         if not self._uploads:
             show = self._showings[self._random.integers(len(self._showings))]
-            box = Frame.whole(self._photo.size, size_of(self._resized)).box_in_view(self._working.box)
+            box = Frame.whole(self._photo.size, size_of(self._resized)).box_in_view(self._canvas.box)
             pixels = show(changed_by(self._resized, to_array(change), box))
             recompressed = channels.recompressed(pixels, int(self._random.integers(*_QUALITIES)))
             self._uploads = [_Rendering(recompressed, change.detach())] * self._lifetime

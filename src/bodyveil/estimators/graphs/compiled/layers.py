@@ -38,11 +38,8 @@ def convolution(
             return [_by_phases(gradient, turned, rows - 1 - top, columns - 1 - left)]
         spread = _with_zeros_between(gradient) if stride == 2 else gradient
         right, below = (x.value.shape[axis] - spread.shape[axis] for axis in (2, 1))
-        return [
-            op.convolve(
-                spread, turned, padding=(columns - 1 - left, right + left, rows - 1 - top, below + top)
-            )
-        ]
+        around = columns - 1 - left, right + left, rows - 1 - top, below + top
+        return [op.convolve(spread, turned, padding=around)]
 
     return Layer(op.convolve(x.value, weight, bias, stride, padding), [x], back)
 
@@ -57,11 +54,8 @@ def _by_phases(x: Value, weight: np.ndarray, top: int, left: int) -> Value:
     """Convolves `_with_zeros_between(x)` at a quarter of the cost: a pixel meets only every second tap."""
     rows, columns = weight.shape[2:]
     # Padded to an odd number of taps before the middle, and to an even number in all.
-    lead = [1 - top % 2, 1 - left % 2]
-    taps = np.pad(
-        weight,
-        [(0, 0), (0, 0), *((one, (one + side) % 2) for one, side in zip(lead, (rows, columns), strict=True))],
-    )
+    above, before = 1 - top % 2, 1 - left % 2
+    taps = np.pad(weight, [(0, 0), (0, 0), (above, (above + rows) % 2), (before, (before + columns) % 2)])
     phases = np.concatenate([taps[..., 1 - i :: 2, 1 - j :: 2] for i in (0, 1) for j in (0, 1)])
     top, left = top // 2, left // 2
     around = left, phases.shape[3] - 1 - left, top, phases.shape[2] - 1 - top

@@ -1,10 +1,9 @@
 """Expressions over TFLite's operators, and a program that computes some of them from others."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -45,7 +44,6 @@ class Program:
     def __init__(self, inputs: Sequence[Value], outputs: Sequence[Value], threads: int) -> None:
         file, self._inputs, self._outputs = _export(inputs, outputs)
         self._forms = [(value.dtype, value.shape) for value in inputs]
-        _first_start()
         self._interpreter = Interpreter(model_content=file, num_threads=threads)
         self._interpreter.allocate_tensors()
         self._lock = Lock()
@@ -96,22 +94,15 @@ def _export(inputs: Sequence[Value], outputs: Sequence[Value]) -> tuple[bytes, l
     return bytes(builder.Output()), entries, exits
 
 
-@cache
-def _first_start() -> None:
+def _swallow_greeting() -> None:
     """LiteRT announces itself on standard error once in each process, and has no setting against that."""
     x = Value((1,))
-    file, _, _ = _export([x], [Value((1,), "RELU6", [x])])
-    with _standard_error_closed():
-        Interpreter(model_content=file).allocate_tensors()
+    with suppress(OSError), open(os.dup(2), "wb") as errors, open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            Program([x], [Value((1,), "RELU6", [x])], threads=1)
+        finally:
+            os.dup2(errors.fileno(), 2)
 
 
-@contextmanager
-def _standard_error_closed() -> Iterator[None]:
-    kept = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
+_swallow_greeting()  # on import, since two threads at once could lose standard error

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from torch import Tensor
 from torch.nn import functional
@@ -70,10 +70,8 @@ class _StandIn:
         cls, function: Callable, types: Any, args: Sequence = (), kwargs: dict | None = None
     ) -> "_StandIn":
         x, *rest = args
-        _need(
-            (function in _EXPORTS and isinstance(x, _StandIn) and x.axes == _CHANNELS_FIRST)
-            or function is functional.relu6
-        )
+        _need(function in _EXPORTS and isinstance(x, _StandIn))
+        _need(x.axes == _CHANNELS_FIRST or function is functional.relu6)
         _need(not any(isinstance(one, _StandIn) for one in rest))
         return _StandIn(_EXPORTS[function](x, *rest, **kwargs or {}), x.axes)
 
@@ -94,7 +92,7 @@ def _convolve(
     activation: str = "none",
 ) -> Layer:
     kernel, step = weight.shape[2:], stride[0]
-    left, right, top, bottom = padding = padding or operations.same_padding(x, kernel, stride)  # type: ignore[arg-type]
+    left, right, top, bottom = padding = padding or operations.same_padding(cast(Tensor, x), kernel, stride)
     _need(tuple(stride) in ((1, 1), (2, 2)) and max(dilation) == 1 and activation in ("none", "relu6"))
     _need(weight.shape[1] == x.shape[1] or weight.shape[:2] == (x.shape[1], 1))
     for side, extent, before, after in zip(x.shape[2:], kernel, (top, left), (bottom, right), strict=True):
