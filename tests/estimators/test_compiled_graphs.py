@@ -138,6 +138,20 @@ def test_the_softened_detector_gives_the_same_scores_and_one_gradient_on_both_pa
     assert (exported_soft - soft).norm() < 0.03 * soft.norm() < 0.3 * (true - soft).norm()
 
 
+def test_a_rough_pass_is_close_and_leaves_those_without_a_gradient_exact(astronaut):
+    plain, x = (
+        read_tflite(weights_path("pose_detection.tflite")),
+        to_image(cv2.resize(astronaut, (224, 224))) * 2 - 1,
+    )
+    rough, results = CompiledGraph(softened(plain), rough=True), []
+    for graph in (softened(plain), rough):
+        best = graph(x.requires_grad_(), plain.outputs[1:])[0].logsumexp(1).sum()
+        results.append((best.item(), torch.autograd.grad(best, x)[0].flatten()))
+    (exact, slope), (near, rough_slope) = results
+    assert 1e-4 < abs(near - exact) < 0.2 and torch.cosine_similarity(slope, rough_slope, 0) > 0.95
+    assert rough(x.detach(), plain.outputs[1:])[0].logsumexp(1).item() == pytest.approx(exact, abs=1e-4)
+
+
 @pytest.mark.parametrize("name", ["pose_detection", "pose_landmark_lite", "pose_landmark_heavy"])
 def test_mediapipes_networks_agree_with_torch(name, astronaut):
     plain = read_tflite(weights_path(f"{name}.tflite"))

@@ -52,8 +52,9 @@ def descend(
 
 def within(levels: float | Tensor) -> Budget:
     """At most `levels` of change, for all pixels alike or as a map. Where the map is 0, nothing changes."""
-    limit = torch.as_tensor(levels)
-    return lambda change: change.clamp(-limit.to(change), limit.to(change))
+    if not isinstance(levels, Tensor):
+        return lambda change: change.clamp(-levels, levels)
+    return lambda change: change.clamp(-levels.to(change), levels.to(change))
 
 
 def signed_steps(levels: float) -> StepRule:

@@ -122,29 +122,26 @@ class Judge:
         def answers(shown: Pixels) -> list[tuple[str, Person]]:
             return [(model, answer.through(view.frame)) for model, answer in observer.sightings(shown, boxes)]
 
-        after = answers(pixels)
-        # A model's errors on the original are compared too: they are what an observer had.
-        before = answers(self._view_original(view, showing)) if after else []
+        after, before = answers(pixels), cache(lambda: answers(self._view_original(view, showing)))
         for model in observer.models:
+            given = [answer for name, answer in after if name == model]
             for number, person in zip(self.subjects.chosen, self.subjects.hidden, strict=True):
-                own = [
-                    answer
-                    for name, answer in before
-                    if name == model and self.subjects.owner(answer, self.original.size) == number
-                ]
-                most = _most(
-                    kept_strictly(reference, answer, view.frame.box)
-                    for name, answer in after
-                    if name == model
-                    for reference in (person, person.sides_swapped(), *own)
-                )
+                most = _most_kept([person, person.sides_swapped()], given, view.frame.box)
+                if given and most.defeated:
+                    # A model's errors on the original are compared too: they are what an observer had.
+                    own = [
+                        answer
+                        for name, answer in before()
+                        if name == model and self.subjects.owner(answer, self.original.size) == number
+                    ]
+                    most = _most([most, _most_kept(own, given, view.frame.box)])
                 yield Trial(model, view.channel, number, most.defeated, most)
 
     def _try_check(self, saved: Photo, device: torch.device) -> Iterator[Trial]:
         """`check` must not list the person at all, however badly it would place their joints."""
         found, whole = find_people(saved.pixels, device), Box(0, 0, *saved.size)
         for number, person in zip(self.subjects.chosen, self.subjects.hidden, strict=True):
-            most = _most(kept_strictly(person, answer, whole) for answer in found)
+            most = _most_kept([person], found, whole)
             listed = any(person.head_box.holds(answer.keypoints["nose"]) for answer in found)
             yield Trial("mediapipe-full", TILED, number, most.defeated and not listed, most)
 
@@ -169,6 +166,10 @@ def worst_of(trials: Iterable[Trial]) -> tuple[Trial, ...]:
         )
         for key, group in grouped.items()
     )
+
+
+def _most_kept(references: Sequence[Person], answers: Sequence[Person], visible: Box) -> Kept:
+    return _most(kept_strictly(reference, answer, visible) for answer in answers for reference in references)
 
 
 def _most(results: Iterable[Kept]) -> Kept:

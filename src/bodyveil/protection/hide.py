@@ -23,7 +23,7 @@ EFFORTS: dict[str, Effort] = {
     ),
     Strength.STANDARD: Effort(
         (*CHANNELS, TILED),
-        first_amount=0.13,
+        first_amount=0.16,
         growth=0.0135,
         largest_amount=1.15,
         max_change_levels=40,

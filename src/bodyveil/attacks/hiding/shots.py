@@ -11,7 +11,7 @@ from torch import Tensor
 
 from bodyveil.attacks.hiding.viewing import view_of
 from bodyveil.estimators.protocols import Shot
-from bodyveil.estimators.tensors import to_array, to_image
+from bodyveil.estimators.tensors import from_array, to_array, to_image
 from bodyveil.measures.find import SEARCH_SIDE
 from bodyveil.photos import channels
 from bodyveil.photos.frames import Box, Frame, Pixels, changed_by, shrunk, size_of
@@ -83,9 +83,9 @@ class Shots:
                 image = image + since.to(image) / 255
             if outside == "border":
                 return image
-            inside = torch.zeros(image.shape[2:], device=self._device)
+            inside = np.zeros((*view.size[::-1], 3), np.float32)
             inside[view.box_in_view(Box(0, 0, *frame.size)).slices] = 1
-            return image * inside
+            return image * from_array(inside).to(image)
 
         return Shot(frame, cut_view, self._canvas.box, hidden, self._others, self._random)
 

@@ -44,12 +44,12 @@ class Detector:
         return Frame.square(np.array(size) / 2, max(size), self.side)
 
     def logits(self, letterboxed: Tensor) -> Tensor:
-        """Batch x anchors. Their gradient is softened, so that it holds over nearby crops."""
+        """Batch x anchors, for a search: right to about 0.1, with a gradient that holds over nearby crops."""
         return self._softened(letterboxed * 2 - 1, self.graph.outputs[1:])[0][..., 0]
 
     @cached_property
     def _softened(self) -> Graph:
-        return CompiledGraph(softened(self.graph))
+        return CompiledGraph(softened(self.graph), rough=True)
 
     def detect(self, pixels: Pixels, threshold: float = 0.5) -> list[Detection]:
         """Best first."""

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bodyveil.estimators.graphs.compiled.layers import Layer, carried_back
 from bodyveil.estimators.graphs.compiled.program import Program, Value
+from bodyveil.estimators.graphs.compiled.rough import roughen
 from bodyveil.estimators.graphs.compiled.tracing import traced
 from bodyveil.estimators.graphs.graph import Graph
 from bodyveil.estimators.tensors import from_array, to_array
@@ -16,9 +17,11 @@ from bodyveil.estimators.tensors import from_array, to_array
 class CompiledGraph(Graph):
     """For trusted files with a fixed input size. On a GPU, or with trained weights, it is a plain graph."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, rough: bool = False) -> None:
+        """If `rough`, a pass that needs a gradient is made partly in 8 bits, and its values are a little off."""
         super().__init__(graph.nodes, graph.constants(), graph.source, graph.outputs, graph.input_shape)
         self._as_read = [(weight, weight._version) for weight in self._buffers.values() if weight is not None]
+        self.rough = rough
         self._trunks: dict[tuple, _Trunk] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -47,13 +50,18 @@ class CompiledGraph(Graph):
 class _Trunk:
     """The part that is exported. Each program is made when it is first needed."""
 
-    def __init__(self, graph: Graph, wanted: tuple[str, ...], threads: int) -> None:
+    def __init__(self, graph: CompiledGraph, wanted: tuple[str, ...], threads: int) -> None:
+        self._graph, self._wanted, self._threads = graph, wanted, threads
+        self.ends = list(self._traced()[1])
+        """The names of the tensors that it hands on."""
+
+    def _traced(self) -> tuple[Value, dict[str, Layer]]:
+        graph, nodes = self._graph, self._graph.leading_to(self._wanted)
         _, channels, height, width = (size or 1 for size in graph.input_shape)
-        self._image, self._threads = Value((1, height, width, channels)), threads
-        nodes = graph.leading_to(wanted)
-        layers = traced(nodes, graph.constants(), graph.source, Layer(self._image))
-        used = [*wanted, *(name for node in nodes if node.output not in layers for name in node.inputs)]
-        self.ends = {name: layers[name] for name in used if name in layers and name != graph.source}
+        image = Value((1, height, width, channels))
+        layers = traced(nodes, graph.constants(), graph.source, Layer(image))
+        used = [*self._wanted, *(name for node in nodes if node.output not in layers for name in node.inputs)]
+        return image, {name: layers[name] for name in used if name in layers and name != graph.source}
 
     def __call__(self, image: Tensor) -> tuple[Tensor, ...]:
         if not self.ends:
@@ -64,17 +72,21 @@ class _Trunk:
 
     @cached_property
     def _forward(self) -> Program:
-        return Program([self._image], [layer.value for layer in self.ends.values()], self._threads)
+        image, ends = self._traced()
+        return Program([image], [layer.value for layer in ends.values()], self._threads)
 
     @cached_property
     def both_ways(self) -> tuple[Program, Program]:
         """A forward pass that also gives its notes, and a backward one that takes gradients and notes."""
-        ends = list(self.ends.values())
+        image, named = self._traced()
+        ends = list(named.values())
         gradients = [Value(layer.value.shape) for layer in ends]
         gradient, notes = carried_back(zip(ends, gradients, strict=True))
-        return (
-            Program([self._image], [*(layer.value for layer in ends), *notes.values()], self._threads),
-            Program([*gradients, *notes], [gradient], self._threads),
+        results = [*(layer.value for layer in ends), *notes.values()]
+        if self._graph.rough:
+            roughen([*results, gradient])
+        return Program([image], results, self._threads), Program(
+            [*gradients, *notes], [gradient], self._threads
         )
 
 

@@ -66,19 +66,19 @@ def relu6(x: Layer) -> Layer:
     y = op.relu6(x.value)
     # A gradient stops where y is 0 or 6, and only there does (y - 3) ** 2 / 18 round up: from -1 to 0.
     squares = op.elementwise("SQUARED_DIFFERENCE", y, 3)
-    written = Value(y.shape, "QUANTIZE", [squares], dtype="int8", grid=(17.999998, -1))
+    written = Value(y.shape, "QUANTIZE", [squares], dtype="int8", grid=([17.999998], -1))
     return _gated(y, x, written)  # read without its sign, that -1 is 255
 
 
 def soft_relu6(x: Layer, ramp: float) -> Layer:
     inside = op.elementwise("MINIMUM", x.value, op.elementwise("SUB", 6, x.value))
-    written = Value(x.value.shape, "QUANTIZE", [inside], dtype="uint8", grid=(ramp / 255, 128))
+    written = Value(x.value.shape, "QUANTIZE", [inside], dtype="uint8", grid=([ramp / 255], 128))
     return _gated(op.elementwise("RELU6", x.value), x, written)
 
 
 def _gated(y: Value, x: Layer, written: Value) -> Layer:
     """The share of the gradient that passes is noted in a byte, since memory traffic is most of its cost."""
-    read = Value(y.shape, dtype="uint8", grid=(1 / 255, 0))
+    read = Value(y.shape, dtype="uint8", grid=([1 / 255], 0))
     gate = Value(y.shape, "DEQUANTIZE", [read])
     return Layer(y, [x], lambda gradient: [op.elementwise("MUL", gradient, gate)], {read: written})
 

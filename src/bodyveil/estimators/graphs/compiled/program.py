@@ -17,15 +17,16 @@ T = TypeVar("T")
 
 @dataclass(eq=False)
 class Value:
-    """A tensor. Without an operator it is an input. Images are 1 x height x width x channels."""
+    """A tensor. Without an operator or data it is an input. Images are 1 x height x width x channels."""
 
     shape: tuple[int, ...]
     operator: str = ""
     inputs: Sequence["Value | np.ndarray"] = field(default=(), repr=False)
     options: Any = None
     dtype: str = "float32"
-    grid: tuple[float, int] | None = None
-    """The step and the zero of an 8-bit tensor."""
+    grid: tuple[Sequence[float], int] | None = None
+    """The steps and the zero of an 8-bit tensor: one step, or one for each row."""
+    data: np.ndarray | None = field(default=None, repr=False)
 
 
 def in_order(last: Sequence[T], needs: Callable[[T], Iterable[T]]) -> list[T]:
@@ -38,6 +39,10 @@ def in_order(last: Sequence[T], needs: Callable[[T], Iterable[T]]) -> list[T]:
         else:
             order[pending.pop()] = None
     return list(order)
+
+
+def values_for(outputs: Sequence[Value]) -> list[Value]:
+    return in_order(outputs, lambda value: (one for one in value.inputs if isinstance(one, Value)))
 
 
 class Program:
@@ -65,22 +70,24 @@ def _export(inputs: Sequence[Value], outputs: Sequence[Value]) -> tuple[bytes, l
     codes: dict[int, int] = {}
 
     def number_of(one: Value | np.ndarray) -> int:
-        if isinstance(one, Value) and one in numbers:
-            return numbers[one]
-        tensor = schema.TensorT(list(map(int, one.shape)), getattr(schema.TensorType, str(one.dtype).upper()))
-        if isinstance(one, np.ndarray):
-            tensor.buffer = len(buffers)
-            buffers.append(schema.BufferT(np.frombuffer(one.tobytes(), np.uint8)))
-        else:
-            numbers[one] = len(tensors)
-            if one.grid:
+        value = one if isinstance(one, Value) else Value(one.shape, dtype=one.dtype.name, data=one)
+        if value not in numbers:
+            tensor = schema.TensorT(
+                list(map(int, value.shape)), getattr(schema.TensorType, value.dtype.upper())
+            )
+            if value.data is not None:
+                tensor.buffer = len(buffers)
+                buffers.append(schema.BufferT(np.frombuffer(value.data.tobytes(), np.uint8)))
+            if value.grid:
+                steps, zero = value.grid
                 tensor.quantization = schema.QuantizationParametersT(
-                    scale=one.grid[:1], zeroPoint=one.grid[1:]
+                    scale=np.array(steps, np.float32), zeroPoint=np.full(len(steps), zero, np.int64)
                 )
-        tensors.append(tensor)
-        return len(tensors) - 1
+            numbers[value] = len(tensors)
+            tensors.append(tensor)
+        return numbers[value]
 
-    for value in in_order(outputs, lambda value: (one for one in value.inputs if isinstance(one, Value))):
+    for value in values_for(outputs):
         if value.operator:
             code = codes.setdefault(getattr(schema.BuiltinOperator, value.operator), len(codes))
             kind = getattr(schema.BuiltinOptions, type(value.options).__name__.removesuffix("T"), 0)
