@@ -1,4 +1,4 @@
-"""Whole libraries: python -m benchmarks.library speedup|memory|resume|cost PHOTO_FOLDER"""
+"""Whole libraries: python -m benchmarks.library speedup|memory|resume PHOTO_FOLDER"""
 
 import argparse
 import json
@@ -111,31 +111,10 @@ def resume(photos: list[Path], count: int, strength: str, scratch: Path) -> None
     print(f"resumed {resumed} of {count}: {seconds:.2f} s ({cpu_seconds:.2f} CPU s), {megabytes:.0f} MB")
 
 
-def cost(photos: list[Path], count: int, strength: str, scratch: Path) -> None:
-    """What a worker needs for a phone's photo. The photos are enlarged to 12 megapixels."""
-    import resource
-
-    from PIL import Image
-
-    (scratch / "in").mkdir()
-    for number, photo in enumerate(islice(cycle(photos), count)):
-        image = Image.open(photo).convert("RGB")
-        scale = (12e6 / (image.width * image.height)) ** 0.5
-        image.resize([round(side * scale) for side in image.size]).save(
-            scratch / f"in/{number}.jpg", quality=92
-        )
-    results = protect(scratch / "in", scratch / "out", "--workers=1", f"--strength={strength}")
-    statuses = Counter(result["status"] for result, _ in results)
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(f"{(used.ru_utime + used.ru_stime) / count:.1f} CPU s a photo, start-up included; {dict(statuses)}")
-    print(f"the worker's peak: {used.ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB")
-
-
 BENCHMARKS = {
     "speedup": (speedup, 40, "light"),
     "memory": (memory, 500, "light"),
     "resume": (resume, 10_000, "light"),
-    "cost": (cost, 8, "standard"),
 }
 
 

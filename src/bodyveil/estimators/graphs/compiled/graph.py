@@ -18,7 +18,7 @@ class CompiledGraph(Graph):
     """For trusted files with a fixed input size. On a GPU, or with trained weights, it is a plain graph."""
 
     def __init__(self, graph: Graph, rough: bool = False) -> None:
-        """If `rough`, a pass that needs a gradient is made partly in 8 bits, and its values are a little off."""
+        """If `rough`, a pass that needs a gradient runs partly in 8 bits, so its values are a little off."""
         super().__init__(graph.nodes, graph.constants(), graph.source, graph.outputs, graph.input_shape)
         self._as_read = [(weight, weight._version) for weight in self._buffers.values() if weight is not None]
         self.rough = rough
