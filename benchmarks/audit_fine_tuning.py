@@ -23,7 +23,7 @@ def face(data, arguments):
     rows = tuple(replace(row, in_training=int(row.person) % 3 > 0) for row in data.examples)
     data, model = replace(data, examples=rows), arguments.output / "face-bmi.safetensors"
     bodyveil.train_bmi(data, model, device="cpu")
-    options = {"tolerance": 2.5, "count": arguments.count, "tune_steps": arguments.steps or 240}
+    options = {"tolerance": 2.5, "count": arguments.count, "tune_steps": arguments.steps or 100}
     return bodyveil.audit(model, data, arguments.output, **COMMON, **options)
 
 
@@ -42,7 +42,7 @@ def pose(data, arguments):
             photos=folder,
             train_on=2 * others + full_length,
             count=arguments.count,
-            tune_steps=arguments.steps or 450,
+            tune_steps=arguments.steps or 180,
             **COMMON,
         )
 
@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path)
     parser.add_argument("--coco", type=Path)
     parser.add_argument("--output", "-o", type=Path, required=True)
-    parser.add_argument("--count", type=int, default=50)
+    parser.add_argument("--count", type=int, default=24)
     parser.add_argument("--steps", type=int)
     arguments, start = parser.parse_args(), time.process_time()
     data = bodyveil.read_dataset(arguments.labels, arguments.photos)

@@ -35,13 +35,13 @@ def main() -> None:
         print(f"{len(found.trials)} photos with every default: {time.process_time() - start:.0f} CPU s")
 
     start, network = time.process_time(), ImageNetwork(model, torch.device("cpu"))
-    bodyveil.audit(lambda images: network(area(images, network.size)), folder, size=224, count=10, **common)
+    bodyveil.audit(lambda images: network(area(images, network.size)), folder, size=224, count=4, **common)
     print(
-        f"The same model behind an input of 224 x 224: {(time.process_time() - start) / 10:.1f} CPU s a photo"
+        f"The same model behind an input of 224 x 224: {(time.process_time() - start) / 4:.1f} CPU s a photo"
     )
 
-    common |= {"count": 12, "budgets": FINE_BUDGETS, "quick": True}
-    for steps in (20, 100):
+    common |= {"count": 8, "budgets": FINE_BUDGETS, "quick": True}
+    for steps in (20, 80):
         found = bodyveil.audit(model, folder, steps=steps, **common)
         needed = (f"{name or 'plain'} {mean_levels(found, name):.1f}" for name in (None, *found.defences))
         print(f"Mean levels needed with {steps} steps: {', '.join(needed)}", flush=True)

@@ -123,7 +123,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     for name in ("--coco", "--labels", "--photos"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--count", type=int, default=20)
+    parser.add_argument("--count", type=int, default=12)
     arguments = parser.parse_args()
     (face if arguments.model == "face" else pose)(arguments)
 

@@ -137,6 +137,14 @@ def test_each_defence_meets_an_attack_that_knows_of_it():
     assert curve(found, None, "blur") == [3 * (budget * per_level > 3.8) for budget in BUDGETS]
 
 
+def test_a_defence_that_leaves_the_model_nothing_to_read_is_not_recommended():
+    board = (-1.0) ** (torch.arange(SIDE)[:, None] + torch.arange(SIDE))
+    options = QUICK | {"defences": "blur", "quick": True, "tolerance": 3}
+    found = bodyveil.audit(lambda images: 255 * (images * board).mean((1, 2, 3)), pictures(6), **options)
+    assert (found.rate(8).successes, found.rate(8, None, "blur").successes) == (6, 0)
+    assert "ruins the model" in found.describe() and "strongest" not in found.describe()
+
+
 def test_a_change_made_for_the_channels_survives_them_better():
     found = bodyveil.audit(
         Linear(smooth=True), pictures(3), tolerance=3, budgets=[16], **QUICK | {"steps": 15}

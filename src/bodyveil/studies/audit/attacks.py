@@ -81,19 +81,24 @@ def _landing(bout: Bout, guide: Look, stepped: Verdict) -> dict[str, Verdict]:
 
 
 def projected(bout: Bout, guide: Look) -> Verdict:
+    return bout.smallest(stepping(bout, guide))
+
+
+def stepping(bout: Bout, guide: Look, steps: int | None = None) -> Callable[[int], Tensor]:
+    """A budget to the best change for it. The way that led the last time is tried first."""
     ways = list(bout.aim.ways)
 
     def attempt(budget: int) -> Tensor:
         climbs: list[Climbed] = []
         for way in ways:
-            climbs.append(climb(bout, guide, way, budget))
+            climbs.append(climb(bout, guide, way, budget, steps=steps))
             if climbs[-1].reached:
                 break
         leading = max(range(len(climbs)), key=lambda index: (climbs[index].reached, climbs[index].score))
         ways.insert(0, ways.pop(leading))
         return climbs[leading].change
 
-    return bout.smallest(attempt)
+    return attempt
 
 
 def queried(bout: Bout, start: Verdict | None = None) -> Verdict:

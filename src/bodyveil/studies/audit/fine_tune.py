@@ -31,6 +31,9 @@ ATTACK_STEPS = 2
 CLEAN_WEIGHT = 3.0
 BEARABLE = 0.8
 """In tolerances: the budget grows while the attack adds less error than this, and shrinks otherwise."""
+MOST_DRIFT = 0.3
+"""A regressor's also shrinks while clean answers stray by more than this share of what tells two pictures
+apart. Joints stray that far on hard pictures at any budget."""
 FIRST_MOVE = 2.0
 """In tolerances: how far the first step may move clean answers, at the rate that is chosen."""
 _FIRST_BUDGET, _GROWTH = 0.2, 1.08
@@ -79,14 +82,14 @@ def fine_tune(
     moves = {weight: torch.zeros_like(weight) for weight in scales}
     optimiser = torch.optim.Adam(moves.values(), lr=1, betas=(0.9, 0.99))
     batches = _batches(pictures, random, student.device)
-    rate, budgets, faults = settings.tune_rate, [_FIRST_BUDGET], 0
+    rate, budgets, excess, faults = settings.tune_rate, [_FIRST_BUDGET], 0.0, 0
     for step in progress(range(steps), steps, "Fine-tuning"):
         for weight in scales:
             weight.grad = None
         try:
             lesson = _Lesson(student, teacher, next(batches), goal)
-            harm = lesson.learn(budgets[-1])
             rate = rate or _rate_for(lesson, scales)
+            harm, drift = lesson.learn(budgets[-1])
         except ModelFault as fault:
             if (faults := faults + 1) > steps // 2:
                 raise ModelError(f"Fine-tuning stopped, since in most batches {fault}.") from fault
@@ -99,7 +102,9 @@ def fine_tune(
             with torch.no_grad():
                 for weight, move in moves.items():
                     weight.addcmul_(move, scales[weight], value=share * rate)
-        budgets.append(min(budgets[-1] * _GROWTH ** (1 if harm < BEARABLE else -1), settings.tune_budget))
+        excess = 0.8 * excess + 0.2 * (drift - MOST_DRIFT * lesson.spread())
+        grown = budgets[-1] * _GROWTH ** (1 if harm < BEARABLE and (excess <= 0 or student.joints) else -1)
+        budgets.append(min(max(grown, _FIRST_BUDGET), settings.tune_budget))
     for weight in scales:
         weight.requires_grad_(False).grad = None
     changed = {name: weight for name, weight in weights.items() if moves[weight] in optimiser.state}
@@ -114,8 +119,8 @@ class _Lesson:
         with torch.no_grad():
             self._wanted = teacher.answers(images, whole=True)
 
-    def learn(self, budget: float) -> float:
-        """Leaves gradients on the weights, and returns how far the attack moved the answers.
+    def learn(self, budget: float) -> tuple[float, float]:
+        """Leaves gradients on the weights. Returns how far the attack moved the answers, and their drift.
 
         The attacked answers are drawn to the clean ones, and those to the old model's (Zhang et al., 2019).
         What the two pictures share then cancels, and the gradient is about the change alone.
@@ -132,9 +137,20 @@ class _Lesson:
         change = next(islice(attack, ATTACK_STEPS - 1, None)).change
         attacked = self._student.answers(self._images + change / 255, whole=True)
         moved = self._mean_error(attacked, clean)
-        drifted = self._mean_error(clean, self._wanted) + _others(clean, self._wanted)
-        (moved + _others(attacked, clean) + CLEAN_WEIGHT * drifted).backward()
-        return math.expm1(moved.item())
+        drifted = self._mean_error(clean, self._wanted)
+        (
+            moved + _others(attacked, clean) + CLEAN_WEIGHT * (drifted + _others(clean, self._wanted))
+        ).backward()
+        return math.expm1(moved.item()), drifted.item()
+
+    def spread(self) -> float:
+        """The error of giving another picture's answer."""
+        return self._mean_error(self._wanted[1:], self._wanted).item()
+
+    def disturb(self) -> None:
+        """Leaves the gradient of a slight error in the answers, which is the one that moves them most."""
+        noisy = self._images + (2 * torch.rand_like(self._images) - 1) / 255
+        self._mean_error(self._student.answers(noisy), self._wanted).backward()
 
     def clean_error(self) -> float:
         try:
@@ -187,6 +203,7 @@ def _scale_of(weight: Tensor) -> Tensor:
 
 def _rate_for(lesson: _Lesson, scales: dict[Tensor, Tensor]) -> float:
     """A small network bears a hundred times the rate of a large one, so Adam's first step is tried out."""
+    lesson.disturb()
     before = {weight: weight.detach().clone() for weight in scales if weight.grad is not None}
 
     def move(rate: float) -> None:
@@ -199,6 +216,8 @@ def _rate_for(lesson: _Lesson, scales: dict[Tensor, Tensor]) -> float:
         if lesson.clean_error() <= FIRST_MOVE:
             break
     move(0)
+    for weight in before:
+        weight.grad = None
     return rate
 
 

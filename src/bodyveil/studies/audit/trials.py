@@ -21,6 +21,7 @@ from bodyveil.studies.audit.survival import survival
 from bodyveil.studies.progress import Progress
 
 _EXAMINED = 5
+_CHECKING_STEPS = 4
 _UNDEFENDED = Defence("None", "", lambda looks, random: lambda image: looks(image)[0])
 
 
@@ -114,7 +115,11 @@ class Opponent:
             guide = defence.around(self.gradient.guide.answers, bout.random)
             verdicts |= (attacks.with_gradients if thorough else attacks.strongest)(bout, guide)
         borrowed = [defence.around(guided_by(one, self.model), bout.random) for one in self.stand_ins]
-        if borrowed:
+        if self.gradient.state == "sound" and not thorough:  # then it is only a check on the gradient
+            for guide in borrowed:
+                brief = attacks.stepping(bout, guide, _CHECKING_STEPS)
+                verdicts["checked"] = bout.improved(best(list(verdicts.values())), brief)
+        elif borrowed:
             verdicts["transfer"] = best([attacks.projected(bout, guide) for guide in borrowed])
         leading = best(list(verdicts.values()))
         if defence is _UNDEFENDED and self.gradient.state != "sound":

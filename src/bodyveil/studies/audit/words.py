@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from bodyveil.studies.audit.results import Audit
 
 _FAINT_LEVELS = 4
-_SHRUNK = 0.9
+_SHRUNK, _RUINED = 0.9, 1 / 3
 _FEWEST_TO_DOUBT, _FEWEST_JOINTS_RIGHT = 5, 0.2
 
 
@@ -35,6 +35,12 @@ def finding(audit: Audit) -> list[str]:
         *([] if opponent.gradient.state == "sound" else [str(opponent.gradient)]),
         *([_posted(audit)] if audit.changes else []),
         *([_defended(audit)] if audit.defences else []),
+        *(
+            f"{title_of(name)} ruins the model, whatever its curve. "
+            f"{_cost(audit.accuracy(), audit.accuracy(name))}"
+            for name in audit.defences
+            if _ruins(audit, name)
+        ),
     ]
 
 
@@ -114,15 +120,22 @@ def _defended(audit: Audit) -> str:
             audit.rate(one, None, defence).successes for one in audit.budgets
         )
 
-    name = min(audit.defences, key=fooled)
+    name = min((name for name in audit.defences if not _ruins(audit, name)), key=fooled, default=None)
     if fooled(name) >= fooled(None):
-        return "No defence that was tried helps against an attacker who knows of it."
+        return "No usable defence that was tried helps against an attacker who knows of it."
     lead = f"{title_of(name)} is the strongest defence tried. An attacker who knows of it"
     if fooled(name)[0] < fooled(None)[0]:
         effect = f"fools the model on {fooled(name)[0]} of {len(audit.trials)} at {levels(budget)}"
     else:
         effect = f"needs a larger change on some photos, but at {levels(budget)} does as well as before"
     return f"{lead} {effect}. {_cost(audit.accuracy(), audit.accuracy(name))}"
+
+
+def _ruins(audit: Audit, defence: str) -> bool:
+    same = audit.accuracy(defence)["original"]
+    if "joints_in_place" in same:
+        return same["joints_in_place"] < _RUINED
+    return same["count"] >= _FEWEST_TO_DOUBT and same["slope"] < _RUINED
 
 
 def _cost(before: dict, after: dict) -> str:
