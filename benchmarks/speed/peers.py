@@ -2,7 +2,7 @@
 
 The peers judge floats and know no crops, so they are given our random shots as their model, with the
 network's own gradient in torch. On each photo their budget is the L2 norm that ours ended with. The same
-verdict judges all the files. A peer's steps double until it protects as many photos as we do.
+verdict judges all the files. A peer gets more steps until it protects as many photos as we do.
 """
 
 import sys
@@ -38,10 +38,10 @@ from bodyveil.photos.photo import Photo, read_photo
 from bodyveil.protection.hide import EFFORTS, hide
 from bodyveil.protection.settings import Settings
 
-PHOTOS = 10
-STEPS = (25, 50, 100, 200)
-STEP_SHARE = 1.5
-"""A step is this times the budget, over the root of the number of steps. The best of 0.75, 1.5 and 3."""
+PHOTOS = 12
+STEPS = (50, 75, 100, 150, 200)
+STEP_SHARE = 0.75
+"""A step is this times the budget, over the root of the steps. Of 0.375 to 3, the best on other photos."""
 CHANNELS = EFFORTS["standard"].channels
 Attack = Callable[[nn.Module, Tensor, float, float, int], Tensor]
 
@@ -76,6 +76,7 @@ class AnyoneThere(nn.Module):
         self.unused = nn.Parameter(torch.zeros(1))  # torchattacks finds the device from a parameter
 
     def forward(self, images: Tensor) -> Tensor:
+        images = images.flatten().view_as(images)  # makes the gradient contiguous, as torchattacks needs
         task = self.tasks.pick(self.random)
         shot = self.shots.take(task.framing, self.hidden, (images.float() - self.image) * 255)
         evidence = task.observer.evidence(shot)[0]

@@ -3,14 +3,13 @@
 import numpy as np
 import pytest
 import torch
+from ai_edge_litert import interpreter as litert
 
 from bodyveil.errors import ModelError
 from bodyveil.estimators.catalog import observers_named
 from bodyveil.estimators.graphs.tflite import parse_tflite
 from bodyveil.estimators.graphs.tflite_operators import ELEMENTWISE, WITH_OPTIONS
 from tests.estimators.tflite_files import CASES, RANDOM, SHAPE, File, floats, quantised, window
-
-litert = pytest.importorskip("ai_edge_litert.interpreter")
 
 
 def by_litert(data, x):

@@ -3,10 +3,9 @@
 import flatbuffers
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 from bodyveil.estimators.graphs.tflite_operators import ELEMENTWISE
-
-schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
 
 RANDOM = np.random.default_rng(0)
 SHAPE = (1, 7, 6, 4)
