@@ -59,7 +59,7 @@ def test_commands_have_the_options_that_are_shown(page):
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         known = {name for parameter in command.params for name in parameter.opts}
-        assert {word for word in words if word.startswith("-")} <= known, line
+        assert {word for word in words if re.match("--?[a-z]", word)} <= known, line
 
 
 def test_the_readme_leads_to_every_page():

@@ -86,7 +86,7 @@ class Bout:
 
     def smallest(self, attempt: Callable[[int], Tensor]) -> Verdict:
         """Searches the budgets. The one just under the result has always been tried, and has failed."""
-        budgets, verdicts = list(self.settings.budgets), []
+        budgets, verdicts = list(self.settings.budgets), list[Verdict]()
         while budgets:
             budget = budgets[(len(budgets) - 1) // 2]
             if verdicts and not any(verdict.fooled for verdict in verdicts):  # as if the score grew linearly

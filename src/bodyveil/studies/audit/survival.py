@@ -61,7 +61,7 @@ def _views(bout: Bout, box: Box, zoom: int, trims: int) -> list[View]:
 
 def _received(pixels: Pixels, view: View, zoom: int) -> Pixels:
     """Posted as large as it was in its photo, sent through the channel, and resized for the model again."""
-    posted = np.asarray(cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST))
+    posted = np.asarray(cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST), np.uint8)
     seen = view.of(posted, posted if view.route else upload(posted))
     blend = cv2.INTER_AREA if len(seen) > len(pixels) else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(seen, size_of(pixels), interpolation=blend))

@@ -143,10 +143,8 @@ def _cost(before: dict, after: dict) -> str:
     if "joints_in_place" in same:
         if not then:
             return f"On untouched photos, {same['joints_in_place']:.0%} of the joints stay where they were."
-        shares = then["joints_in_place"], now["joints_in_place"]
-        return "On untouched photos, the share of joints that are right goes from {:.0%} to {:.0%}.".format(
-            *shares
-        )
+        old, new = then["joints_in_place"], now["joints_in_place"]
+        return f"On untouched photos, the share of joints that are right goes from {old:.0%} to {new:.0%}."
     left = (
         f", and {same['slope']:.0%} of the differences between photos is left"
         if same["slope"] < _SHRUNK
@@ -154,8 +152,8 @@ def _cost(before: dict, after: dict) -> str:
     )
     if not then:
         return f"On untouched photos, its answers move by {same['mean_absolute_error']:.3g} on average{left}."
-    errors = then["mean_absolute_error"], now["mean_absolute_error"]
-    return "On untouched photos, the mean error goes from {:.3g} to {:.3g}{}.".format(*errors, left)
+    old, new = then["mean_absolute_error"], now["mean_absolute_error"]
+    return f"On untouched photos, the mean error goes from {old:.3g} to {new:.3g}{left}."
 
 
 def _gate(audit: Audit) -> str:
