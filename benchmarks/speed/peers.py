@@ -39,9 +39,11 @@ from bodyveil.protection.hide import EFFORTS, hide
 from bodyveil.protection.settings import Settings
 
 PHOTOS = 12
-STEPS = (50, 75, 100, 150, 200)
+STEPS = (50, 100, 150, 200)
 STEP_SHARE = 0.75
 """A step is this times the budget, over the root of the steps. Of 0.375 to 3, the best on other photos."""
+LOST_IN_SAVING = 1.25
+"""Their change is so fine that stretching and JPEG take this much off its norm. The PSNRs show the match."""
 CHANNELS = EFFORTS["standard"].channels
 Attack = Callable[[nn.Module, Tensor, float, float, int], Tensor]
 
@@ -125,7 +127,7 @@ def theirs(
     attack: Attack, steps: int, target: MediaPipeObserver, case: Case, adversaries: Adversaries
 ) -> tuple[bool, Pixels]:
     model = AnyoneThere(case, target).eval()
-    budget = case.budget / 255 / model.canvas.scale
+    budget = LOST_IN_SAVING * case.budget / 255 / model.canvas.scale
     change = (attack(model, model.image, budget, STEP_SHARE * budget / steps**0.5, steps) - model.image) * 255
     saved = read_photo(encode(changed_by(case.photo.pixels, to_array(change), model.canvas.box), case.photo))
     judge = Judge(case.photo, case.subjects, adversaries, CHANNELS, np.random.default_rng(1))
