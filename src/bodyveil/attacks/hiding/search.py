@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 import torch
@@ -29,6 +29,8 @@ _CREEP = 0.5
 _STEPS_BETWEEN_OFFERS = 8
 _FAILURES_BEFORE_WIDENING = 2
 """Something far from the people, such as a horse, can pass for a face and lead a model to them."""
+_PIXELS_A_FAILURE = 200_000
+"""A larger canvas doubles the cost of a step, so it takes more failures."""
 _LATER_TRANSFER_SHARE = 0.25
 
 
@@ -108,7 +110,7 @@ def attempts(
             failures, next_offer = failures + 1, rule.taken + _STEPS_BETWEEN_OFFERS
             if failures == 1:
                 references = {one: hidden + _own_answers(one, photo, subjects) for one in observers}
-            if wider and failures == _FAILURES_BEFORE_WIDENING:
+            if wider and failures >= max(_FAILURES_BEFORE_WIDENING, prod(wider[0].size) // _PIXELS_A_FAILURE):
                 canvas = wider.pop()
                 steps = steps_on(canvas)
 
