@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from ai_edge_litert import interpreter as litert
 from onnx.reference import ReferenceEvaluator
 from PIL import Image
 from safetensors.torch import load_file, save_file
@@ -184,7 +185,6 @@ def test_mediapipe_is_audited_on_coco_keypoints_as_its_pipeline_reads_them(tmp_p
 
 
 def test_changed_weights_are_written_into_a_tflite_file_that_litert_runs(astronaut):
-    litert = pytest.importorskip("ai_edge_litert.interpreter")
     model, image = load_model("mediapipe-lite", Feed(), CPU), to_image(astronaut[:256, 100:356])
     before, weights = model.run(image)[0], weights_of(model.module)
     for weight in weights.values():

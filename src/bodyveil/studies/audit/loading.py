@@ -105,10 +105,15 @@ def _named(name: str, feed: Feed, device: torch.device) -> Model:
         model = _of_file(path, feed, device)
     elif is_hardened(path):
         return _of_hardened(path, feed, device)
-    elif path.suffix.lower() in (".h5", ".keras", ".pb", ".task", ".mlmodel", ".csv", ".json"):
-        raise UsageError(f"{path.name} is not a kind of model that can be read. Give {_CHOICES}.")
     else:
-        model = _as_it_is(catalog.of_bmi_file(path, device), feed)
+        try:
+            model = _as_it_is(catalog.of_bmi_file(path, device), feed)
+        except ModelError:
+            if path.suffix.lower() == ".safetensors":
+                raise
+            raise UsageError(
+                f"{path.name} is not a kind of model that can be read. Give {_CHOICES}."
+            ) from None
     return replace(model, base=Base(path.name, kind, path.read_bytes()))
 
 

@@ -122,8 +122,8 @@ def _defences(report: Report, audit: Audit) -> None:
                 title_of(name),
                 accuracy_in_words(measured[name]["labels"]),
                 name and accuracy_in_words(measured[name]["original"]),
-                name and audit.rate(budget, "unaware", name),
-                audit.rate(budget, "noise", name),
+                name and _short(audit.rate(budget, "unaware", name)),
+                _short(audit.rate(budget, "noise", name)),
             ]
             for name in names
         ),
