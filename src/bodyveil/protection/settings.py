@@ -94,5 +94,6 @@ class Settings:
 def _files_named(model: str) -> list[Path]:
     """Its file, or those in its folder."""
     paths = [os.path.expanduser(part) for part in (model, model.partition(":")[2])]  # noqa: PTH111
-    inside = sorted(Path(paths[1]).iterdir()) if os.path.isdir(paths[1]) else []  # noqa: PTH112
-    return [Path(file) for file in (*paths, *inside) if os.path.isfile(file)]  # noqa: PTH113
+    if os.path.isdir(paths[1]):  # noqa: PTH112
+        paths += sorted(map(str, Path(paths[1]).iterdir()))
+    return [Path(file) for file in paths if os.path.isfile(file)]  # noqa: PTH113
