@@ -41,6 +41,11 @@ def from_array(array: np.ndarray) -> Tensor:
     return torch.from_numpy(array)[None].permute(0, 3, 1, 2)
 
 
+def with_gradient_of(real: Tensor, smooth: Tensor) -> Tensor:
+    """Exactly `real` forward, and `smooth` backward (Athalye et al., 2018)."""
+    return real.detach() + (smooth - smooth.detach())
+
+
 def cut(image: Tensor, frames: Sequence[Frame], outside: Literal["zeros", "border"] = "zeros") -> Tensor:
     """`Frame.cut`, differentiable: a batch of equally large views of one image."""
     height, width = image.shape[-2:]

@@ -8,6 +8,7 @@ from torch.nn import functional
 from torch.overrides import wrap_torch_function
 
 from bodyveil.estimators.graphs import frozen
+from bodyveil.estimators.tensors import with_gradient_of
 
 Padding = tuple[int, int, int, int]
 """Left, right, top, bottom."""
@@ -138,9 +139,8 @@ def max_pool(
 @_traceable
 def soft_relu6(x: Tensor, ramp: float) -> Tensor:
     """ReLU6, but its gradient rises and falls over a width of `ramp` around the two kinks."""
-    fixed = x.detach()
-    gate = ((3 - (fixed - 3).abs()) / ramp + 0.5).clamp(0, 1)
-    return fixed.clamp(0, 6) + gate * (x - fixed)
+    gate = ((3 - (x.detach() - 3).abs()) / ramp + 0.5).clamp(0, 1)
+    return with_gradient_of(x.clamp(0, 6), gate * x)
 
 
 @_traceable

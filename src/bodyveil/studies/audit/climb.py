@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from bodyveil.attacks.loop import Step, StepRule, descend, within
+from bodyveil.estimators.tensors import with_gradient_of
 from bodyveil.studies.audit.answers import Answer, Look
 from bodyveil.studies.audit.bout import Bout
-from bodyveil.studies.audit.defences import with_gradient_of
 from bodyveil.studies.audit.goals import Aim
 
 SAFE_SCORE = 1.3

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bodyveil.estimators.tensors import cut, to_image, to_pixels
+from bodyveil.estimators.tensors import cut, to_image, to_pixels, with_gradient_of
 from bodyveil.photos.channels import recompressed
 from bodyveil.photos.frames import Box, Frame, Pixels, scaled_size
 from bodyveil.studies.audit.answers import Answer, Look, at_peaks
@@ -29,11 +29,6 @@ class Defence:
     """How the attack allows for it."""
     around: Callable[[Looks, np.random.Generator], Look]
     is_random: bool = False
-
-
-def with_gradient_of(real: Tensor, smooth: Tensor) -> Tensor:
-    """Exactly `real` forward, and `smooth` backward (Athalye et al., 2018)."""
-    return real.detach() + (smooth - smooth.detach())
 
 
 def blurred(image: Tensor, sigma: float) -> Tensor:

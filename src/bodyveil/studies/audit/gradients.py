@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from bodyveil.estimators.tensors import with_gradient_of
 from bodyveil.studies.audit.attacks import projected, query_at
 from bodyveil.studies.audit.bout import Bout
-from bodyveil.studies.audit.defences import with_gradient_of
 from bodyveil.studies.audit.model import Model, ModelFault
 
 State = Literal["sound", "weak", "rounded", "misleading", "missing"]

@@ -10,11 +10,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from bodyveil.errors import UsageError
-from bodyveil.estimators.tensors import to_image
+from bodyveil.estimators.tensors import to_image, with_gradient_of
 from bodyveil.photos.frames import Pixels
 from bodyveil.studies.audit.answers import Answer
 from bodyveil.studies.audit.climb import in_whole_levels
-from bodyveil.studies.audit.defences import Looks, with_gradient_of
+from bodyveil.studies.audit.defences import Looks
 from bodyveil.studies.audit.model import Model, ModelFault
 from bodyveil.studies.progress import Progress
 

@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from bodyveil.attacks.loop import descend, within
-from bodyveil.estimators.tensors import cut, to_image, to_pixels
+from bodyveil.estimators.tensors import cut, to_image, to_pixels, with_gradient_of
 from bodyveil.photos.channels import CHANNELS, PURIFIED, View, upload, views
 from bodyveil.photos.frames import Box, Frame, Pixels, size_of
 from bodyveil.studies.audit.answers import Answer, Look
@@ -16,7 +16,7 @@ from bodyveil.studies.audit.attacks import query_at
 from bodyveil.studies.audit.bout import Bout, Verdict
 from bodyveil.studies.audit.cases import Case
 from bodyveil.studies.audit.climb import SAFE_SCORE, climb, falling_steps
-from bodyveil.studies.audit.defences import blurred, like_jpeg, with_gradient_of
+from bodyveil.studies.audit.defences import blurred, like_jpeg
 
 CHANGES = {"plain": "Made for the saved file", "aware": "Made for the channels", "noise": "Random noise"}
 ROUTES = (*CHANNELS, "purified by a median", "purified by a blur", "purified by JPEG 40")
