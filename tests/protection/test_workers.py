@@ -21,7 +21,7 @@ from bodyveil.protection.workers import choose
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses signals and XDG folders")
 
 # Runs in every Python process that a test starts. It logs, refuses what would leave this machine, and makes
-# the process that opens a photo of a certain name die or stall.
+# the process that opens a photo of a certain name die or stall. A JPEG can be made to wait for that.
 WATCHER = """
 import os, sys, time
 folder = os.path.dirname(__file__)
@@ -40,6 +40,11 @@ def watch(event, arguments):
             raise OSError("refused by the test")
     elif event == "import" and arguments[0] == "torch":
         log("torch")
+    elif event == "open" and str(arguments[0]).endswith(".jpg") and "AFTER_OPENING" in os.environ:
+        for _ in range(600):
+            if os.path.exists(os.path.join(folder, os.environ["AFTER_OPENING"] + ".seen")):
+                break
+            time.sleep(0.05)
     elif event == "open" and str(arguments[0]).endswith((".png", ".tflite", "decoy-key.json")):
         name = os.path.basename(arguments[0])
         log(name)
@@ -97,7 +102,10 @@ def assert_ended(processes):
     pytest.fail(f"left running: {processes}")
 
 
-def test_an_unguarded_script_gets_results_in_order_and_a_crash_costs_one_photo(place, tmp_path, astronaut):
+def test_an_unguarded_script_gets_results_in_order_and_a_crash_costs_one_photo(
+    place, tmp_path, astronaut, monkeypatch
+):
+    monkeypatch.setenv("AFTER_OPENING", "b crash.png")  # or one worker can do all before the other starts
     place.walls("b crash.png", "c.png", "d.png")
     Image.fromarray(astronaut[::2, ::2]).save(tmp_path / "in/a.jpg")  # slow, so the walls end first
     (tmp_path / "script.py").write_text(
